@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+
 	"labctl.invalid/labctl.git/internal/siem/search"
 	"labctl.invalid/labctl.git/inventory"
 )
@@ -77,6 +79,15 @@ func TestClosingAnEpochPrunesOldSensorEvents(t *testing.T) {
 	check(t, e.Close(t.Context()))
 	if got := must(s.client.Search(t.Context(), s.feed.indices, object{}))(t); got.Total != 1 || !strings.Contains(string(got.Hits[0].Source), `"new"`) {
 		t.Errorf("left: %+v", got)
+	}
+	var stats struct {
+		All struct {
+			Total struct{ Translog *struct{ Operations int } }
+		} `json:"_all"`
+	}
+	check(t, s.client.Do(t.Context(), esapi.IndicesStatsRequest{Index: []string{s.feed.indices}}, &stats))
+	if log := stats.All.Total.Translog; log == nil || log.Operations != 0 {
+		t.Errorf("the translog was kept: %+v", log)
 	}
 }
 

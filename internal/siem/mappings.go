@@ -121,5 +121,10 @@ func (s *Store) pruneAudit(ctx context.Context) error {
 	if err := s.client.Do(ctx, request, nil); err != nil {
 		return fmt.Errorf("deleting old events from %s: %w", s.feed.indices, err)
 	}
+	// The translog and deleted documents stay on disk until a flush, and
+	// the cluster flushes an index that is never idle only at 512 MB.
+	if err := s.client.Do(ctx, esapi.IndicesFlushRequest{Index: request.Index, IgnoreUnavailable: new(true)}, nil); err != nil {
+		return fmt.Errorf("flushing %s: %w", s.feed.indices, err)
+	}
 	return nil
 }
