@@ -54,6 +54,16 @@ func TestDemoScoresFromAnyFolderAndStopsWhatItStarted(t *testing.T) {
 	}
 }
 
+// The demo ends with a revert and a power cut, and the README's next step is up.
+func TestUpBootsTheDisksThatTheDemoLeaves(t *testing.T) {
+	b := demoRange(t)
+	b.run(t, "revert")
+	b.stopped(t)
+	b.run(t, "up")
+	b.run(t, "verify")
+	b.logOn(t, "eng01", "IPC$")
+}
+
 func TestInterruptedDemoLeavesNoProcess(t *testing.T) {
 	b := demoRange(t).stopped(t)
 	cmd := b.command(t.Context(), "demo", "--out", "run")

@@ -180,6 +180,10 @@ func (m throughAgent) Run(ctx context.Context, cmd remote.Command) (remote.Resul
 	return m.Agent(ctx, cmd)
 }
 
+func (linux) flush(ctx context.Context, m remote.Machine) error {
+	return run(ctx, throughAgent{m}, remote.Command{Args: []string{"sync"}})
+}
+
 func (linux) mark(ctx context.Context, m remote.Machine, marker string) error {
 	return run(ctx, throughAgent{m}, remote.Command{Args: []string{"touch", linuxMarker(marker)}})
 }

@@ -17,6 +17,16 @@ const clockTolerance = 2 * time.Second
 // checkTimeout ends the wait for an agent that never reports.
 const checkTimeout = 5 * time.Minute
 
+// flushTimeout ends the wait for a guest whose disk hangs.
+const flushTimeout = 5 * time.Minute
+
+// Flush makes a guest write its file systems' caches to disk.
+func (g *Guests) Flush(ctx context.Context, m provision.Machine) error {
+	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
+	defer cancel()
+	return g.systemOf(m.Host()).flush(ctx, m)
+}
+
 // Mark leaves a marker on the disk of a guest that is about to be reverted.
 func (g *Guests) Mark(ctx context.Context, m provision.Machine, marker string) error {
 	return g.systemOf(m.Host()).mark(ctx, m, marker)

@@ -20,6 +20,7 @@ type system interface {
 	// runScript runs a script of the user's as the administrator.
 	runScript(ctx context.Context, m remote.Machine, name string, script []byte) error
 
+	flush(ctx context.Context, m remote.Machine) error
 	mark(ctx context.Context, m remote.Machine, marker string) error
 	setClock(ctx context.Context, m remote.Machine, now time.Time) error
 	// check starts a process with probe among its arguments and returns the

@@ -169,6 +169,10 @@ func (windows) runScript(ctx context.Context, m remote.Machine, name string, scr
 	return run(ctx, m, remote.Command{Args: args})
 }
 
+func (windows) flush(ctx context.Context, m remote.Machine) error {
+	return run(ctx, m, powerShell("flush.ps1", fields{}))
+}
+
 func (windows) mark(ctx context.Context, m remote.Machine, marker string) error {
 	return run(ctx, m, powerShell("mark.ps1", fields{"Marker": marker}))
 }

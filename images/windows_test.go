@@ -92,6 +92,10 @@ func checkWindowsRevert(t *testing.T, s *windowsSite, r *fakeRange) {
 	desk := r.all["desk"]
 	must(t, windows{}.setClock(t.Context(), desk, time.Date(2031, 2, 3, 4, 0, 0, 0, time.UTC)))
 	s.wantChanges("desk", "clock 2031-02-03")
+	must(t, r.Flush(t.Context(), desk))
+	if got := s.changes("desk"); !slices.Equal(got, []string{"flush C"}) {
+		t.Errorf("got the changes %q, want only C: flushed", got)
+	}
 	must(t, r.Mark(t.Context(), desk, "one"))
 	wantError(t, r.Check(t.Context(), desk, "one"), "marker-one outlived the revert")
 	before := time.Now().Truncate(time.Millisecond)

@@ -147,7 +147,6 @@ func conformSnapshots(w *world, r *Range) {
 	ctx := w.Context()
 	for _, cold := range []bool{false, true} {
 		w.must(ask(ctx, w.machines(r)["ws01"], "touch", "/kept"))
-		w.must(ask(ctx, w.machines(r)["ws01"], "sync"))
 		w.must(r.Snapshot(ctx, "two", cold))
 		w.must(ask(ctx, w.machines(r)["ws01"], "touch", "/lost"))
 		timing, err := r.Revert(ctx, "two")

@@ -96,6 +96,22 @@ func TestVerifyNamesTheHostAndTheCheck(t *testing.T) {
 	}
 }
 
+func TestNoSnapshotWithoutAFlush(t *testing.T) {
+	simulate(t, node.Config{}, func(w *world) {
+		const cause = "writing the guest's caches to disk: its disk hangs"
+		w.guests.stuck = "ws01"
+		w.refuses(up, cause)
+		w.equal("snapshots", len(w.status().Snapshots), 0)
+		w.guests.stuck = ""
+		w.do(up)
+		w.guests.stuck = "ws01"
+		w.refuses(snapshot("staged"), cause)
+		w.refuses(snapshot(Baseline), cause)
+		w.equal("snapshots", w.status().Snapshots, []string{Baseline})
+		w.do(revert(Baseline))
+	})
+}
+
 func TestNamedSnapshots(t *testing.T) {
 	simulate(t, node.Config{}, func(w *world) {
 		w.do(up)

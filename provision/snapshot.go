@@ -47,6 +47,9 @@ func (r *Range) Snapshot(ctx context.Context, name string, cold bool) error {
 		if err := each(vms, func(v *vm) error { return r.checkVM(ctx, v, publicKey) }); err != nil {
 			return fmt.Errorf("the range is not as declared, so no snapshot was taken: %w", err)
 		}
+		if err := r.flush(ctx, vms); err != nil {
+			return err
+		}
 		if name != Baseline {
 			return r.takeSet(ctx, vms, name, cold)
 		}
@@ -103,6 +106,21 @@ func (v *vm) readSnapshots(ctx context.Context) (err error) {
 		return fmt.Errorf("listing the snapshots: %w", err)
 	}
 	return nil
+}
+
+// flush comes before a snapshot with memory too, because a VM that loses power
+// just after a revert boots from that snapshot's disk.
+func (r *Range) flush(ctx context.Context, vms []*vm) error {
+	return each(vms, func(v *vm) error {
+		m, err := r.machine(v)
+		if err == nil {
+			err = pve.Retry(ctx, func() error { return r.software.Flush(ctx, m) })
+		}
+		if err != nil {
+			return fmt.Errorf("writing the guest's caches to disk: %w", err)
+		}
+		return nil
+	})
 }
 
 // seal makes the VMs as they are the baseline. From here on they cannot go back

@@ -21,8 +21,8 @@ type (
 	NIC = remote.NIC
 )
 
-// Software looks after what runs inside the guests. Mark, Resume and Check are
-// called for many guests at once.
+// Software looks after what runs inside the guests. Flush, Mark, Resume and Check
+// are called for many guests at once.
 type Software interface {
 	// Fingerprint digests everything that Configure would put into the host.
 	// When it differs from the baseline's, Up renews the baseline.
@@ -33,6 +33,9 @@ type Software interface {
 	// Retire makes the remaining guests forget a host whose VM was removed or
 	// replaced. It runs before Configure, and may be repeated.
 	Retire(ctx context.Context, all Machines, host string) error
+	// Flush makes a guest write its caches to disk before a snapshot, so that
+	// the disk is whole without the memory.
+	Flush(ctx context.Context, guest Machine) error
 	// Mark leaves the marker, a word of hex digits, in a guest that is about to be reverted.
 	Mark(ctx context.Context, guest Machine, marker string) error
 	// Resume sets the clock of a guest that has just been rolled back or started.

@@ -20,6 +20,8 @@ type playedGuests struct {
 	configured, retired []string
 	// broken maps hosts to the check that they fail.
 	broken map[string]string
+	// stuck is a host that cannot flush.
+	stuck string
 }
 
 func play(g *nodetest.Guest, args []string, _ []byte) nodetest.Result {
@@ -70,6 +72,13 @@ func (p *playedGuests) Configure(ctx context.Context, all Machines, changed []st
 func (p *playedGuests) Retire(_ context.Context, _ Machines, host string) error {
 	p.retired = append(p.retired, host)
 	return nil
+}
+
+func (p *playedGuests) Flush(ctx context.Context, m Machine) error {
+	if m.Host().Name == p.stuck {
+		return errors.New("its disk hangs")
+	}
+	return ask(ctx, m, "sync")
 }
 
 func (p *playedGuests) Mark(ctx context.Context, m Machine, marker string) error {

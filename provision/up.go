@@ -88,6 +88,9 @@ func (r *Range) rebuild(ctx context.Context, s *state, p *plan) error {
 	if err := r.configure(ctx, s, p, vms, restarted); err != nil {
 		return err
 	}
+	if err := r.flush(ctx, vms); err != nil {
+		return err
+	}
 	if err := r.seal(ctx, s, vms, byUp, false); err != nil {
 		return err
 	}

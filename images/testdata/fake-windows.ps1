@@ -51,6 +51,13 @@ function Set-LocalUser { param([securestring]$Password) $Machine.Password = Get-
 function Rename-Computer { param([string]$NewName) $Machine.Name = $NewName; Save-Change "rename $NewName" }
 function New-ItemProperty { param([string]$Name, [int]$Value) $Machine[$Name] = $Value; Save-Change "set $Name" }
 function Get-Process { $Machine.Processes | Where-Object { $_ } | ForEach-Object { [pscustomobject]$_ } }
+function Write-VolumeCache { param([Parameter(Mandatory)][char]$DriveLetter) Save-Change "flush $DriveLetter" }
+
+function Get-Volume {
+    [pscustomobject]@{ DriveLetter = [char]'C'; DriveType = 'Fixed'; FileSystem = 'NTFS' }
+    [pscustomobject]@{ DriveLetter = [char]'D'; DriveType = 'CD-ROM'; FileSystem = 'CDFS' }
+    [pscustomobject]@{ DriveLetter = $null; DriveType = 'Fixed'; FileSystem = 'FAT32' }
+}
 
 function Stop-Process {
     param([int]$Id)

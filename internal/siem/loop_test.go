@@ -75,6 +75,7 @@ type noSoftware struct{}
 func (noSoftware) Fingerprint(*inventory.Host) (string, error)                   { return "none", nil }
 func (noSoftware) Configure(context.Context, provision.Machines, []string) error { return nil }
 func (noSoftware) Retire(context.Context, provision.Machines, string) error      { return nil }
+func (noSoftware) Flush(context.Context, provision.Machine) error                { return nil }
 func (noSoftware) Mark(context.Context, provision.Machine, string) error         { return nil }
 func (noSoftware) Resume(context.Context, provision.Machine) error               { return nil }
 func (noSoftware) Check(context.Context, provision.Machine, string) error        { return nil }
