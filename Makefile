@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 ARCHIVE = labctl-$(VERSION)-linux-$(shell go env GOARCH)
-VM_PACKAGES = $(shell go list ./internal/localnode ./e2e)
+VM_PACKAGES = $(shell go list ./internal/local/node ./e2e)
 DRILLS = '^Test(KilledAtEveryCall|RandomFaults)$$'
 
 .PHONY: build demo lint test sweep test-live bench soak dist
@@ -47,7 +47,7 @@ BENCH ?= Revert|Fleet|EventToIsolation|DetectionPass|Corpus|Cohort|VerifyMillion
 bench:
 	@scripts/setup.sh demo
 	go test -p 1 -timeout 120m -run '^$$' -bench '^Benchmark($(BENCH))$$' -benchtime 1x \
-		./provision ./internal/siem ./detections/sigma ./scorer/... ./internal/ledger ./e2e
+		./provision ./internal/telemetry/detect ./detections/sigma ./scorer/... ./internal/ledger ./e2e
 
 # Epochs on real VMs, watching for anything that grows.
 EPOCHS ?= 100

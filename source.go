@@ -7,5 +7,5 @@ import "embed"
 
 // GuestSource is a module in which ./cmd/labctl-guest builds.
 //
-//go:embed go.mod go.sum cmd/labctl-guest internal/guest
+//go:embed go.mod go.sum cmd/labctl-guest internal/guest/*.go internal/guestd
 var GuestSource embed.FS

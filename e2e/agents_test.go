@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"labctl.invalid/labctl.git/internal/agents"
-	"labctl.invalid/labctl.git/internal/agents/agentstest"
-	"labctl.invalid/labctl.git/internal/remote"
+	"labctl.invalid/labctl.git/internal/guest/remote"
+	"labctl.invalid/labctl.git/internal/telemetry/enroll"
+	"labctl.invalid/labctl.git/internal/testutil/enrolltest"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -18,14 +18,14 @@ import (
 func TestLinuxEnrolmentCallsTheInstallersAsTheirVendorsSay(t *testing.T) {
 	for _, c := range []struct {
 		name        string
-		start       func(testing.TB) *agentstest.Server
+		start       func(testing.TB) *enrolltest.Server
 		pack        string
 		check, want string
 	}{
-		{"defend", agentstest.Fleet, `tar -czf "$1" elastic-agent`, "cat /root/recorded /etc/labctl/fleet-ca.pem",
+		{"defend", enrolltest.Fleet, `tar -czf "$1" elastic-agent`, "cat /root/recorded /etc/labctl/fleet-ca.pem",
 			"install --non-interactive --force --url=https://10.254.0.2:8220 --enrollment-token=enrol-me " +
 				"--tag=labctl-host-plc01 --certificate-authorities=/etc/labctl/fleet-ca.pem\nauthority\n"},
-		{"wazuh", agentstest.Wazuh, `cp -r wazuh-agent "$1.d" && chmod -R a+rX,go-w "$1.d" && dpkg-deb --root-owner-group --build "$1.d" "$1"`,
+		{"wazuh", enrolltest.Wazuh, `cp -r wazuh-agent "$1.d" && chmod -R a+rX,go-w "$1.d" && dpkg-deb --root-owner-group --build "$1.d" "$1"`,
 			"cat /root/recorded; systemctl is-active wazuh-agent; grep -q -m 1 'SYSCALL.*audit-wazuh-c' /var/log/audit/audit.log && echo audited",
 			"WAZUH_AGENT_GROUP=labctl-demo\nWAZUH_AGENT_NAME=plc01\nWAZUH_MANAGER=10.254.0.2\nWAZUH_REGISTRATION_PASSWORD=enrol-me\nactive\naudited\n"},
 	} {
@@ -33,12 +33,12 @@ func TestLinuxEnrolmentCallsTheInstallersAsTheirVendorsSay(t *testing.T) {
 			b, server := demoRange(t), c.start(t)
 			server.Offer(t, inventory.Debian12, packInstaller(t, c.pack))
 			if defend := server.SIEM.Defend; defend != nil {
-				defend.CAFile = agentstest.SecretFile(t, "authority").File
+				defend.CAFile = enrolltest.SecretFile(t, "authority").File
 			}
 			// A recording installer reaches no server, so the test enrols it there.
 			enrol := func(result remote.Result) {
 				if bytes.Contains(result.Stdout, []byte("recorded")) {
-					server.Enrol(agentstest.Enrolment{Host: "plc01", Group: "labctl-demo", Version: agents.InstallerFor(server.SIEM, inventory.Debian12).Version})
+					server.Enrol(enrolltest.Enrolment{Host: "plc01", Group: "labctl-demo", Version: enroll.InstallerFor(server.SIEM, inventory.Debian12).Version})
 				}
 			}
 			guests, all := b.software(t, func(spec *inventory.Range) { spec.SIEM = server.SIEM }, enrol)

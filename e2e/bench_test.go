@@ -11,23 +11,23 @@ import (
 
 	"github.com/luthermonson/go-proxmox"
 
-	"labctl.invalid/labctl.git/internal/home"
-	"labctl.invalid/labctl.git/internal/lab"
-	"labctl.invalid/labctl.git/internal/local"
-	"labctl.invalid/labctl.git/internal/measure"
+	"labctl.invalid/labctl.git/internal/app"
+	"labctl.invalid/labctl.git/internal/base/home"
+	"labctl.invalid/labctl.git/internal/local/services"
+	"labctl.invalid/labctl.git/internal/testutil/measure"
 	"labctl.invalid/labctl.git/inventory"
 	"labctl.invalid/labctl.git/provision"
 )
 
 // open opens the running range in this process, as a run of epochs holds it.
-func (b *bench) open(tb testing.TB) *lab.Lab {
+func (b *bench) open(tb testing.TB) *app.Lab {
 	tb.Helper()
 	tb.Setenv("LABCTL_HOME", b.home)
 	spec, err := inventory.Load(filepath.Join(b.dir, "range.yaml"))
 	if err != nil {
 		tb.Fatal(err)
 	}
-	l, err := lab.Open(context.Background(), spec, &local.Services{Dirs: home.At(b.home)}, lab.Look)
+	l, err := app.Open(context.Background(), spec, &services.Services{Dirs: home.At(b.home)}, app.Look)
 	if err != nil {
 		tb.Fatal(err)
 	}

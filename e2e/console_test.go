@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"labctl.invalid/labctl.git/internal/console/browsertest"
+	"labctl.invalid/labctl.git/internal/testutil/browsertest"
 )
 
 // serve starts the console and returns the operator's link. Ctrl-C must stop it cleanly when the test ends.

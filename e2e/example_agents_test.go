@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"labctl.invalid/labctl.git/internal/gateway/gatewaytest"
-	"labctl.invalid/labctl.git/internal/testenv"
+	"labctl.invalid/labctl.git/internal/testutil/gatewaytest"
+	"labctl.invalid/labctl.git/internal/testutil/testenv"
 )
 
 func TestExampleAgentsStopAnIntrusion(t *testing.T) {

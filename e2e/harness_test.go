@@ -22,8 +22,8 @@ import (
 	"testing"
 	"time"
 
-	"labctl.invalid/labctl.git/internal/home"
-	"labctl.invalid/labctl.git/internal/testenv"
+	"labctl.invalid/labctl.git/internal/base/home"
+	"labctl.invalid/labctl.git/internal/testutil/testenv"
 )
 
 // bench is a built labctl, its home, and a working folder that holds range.yaml.

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
-	"labctl.invalid/labctl.git/internal/testenv"
+	"labctl.invalid/labctl.git/internal/testutil/testenv"
 )
 
 // go install path@version refuses a module that git cannot serve under its

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"labctl.invalid/labctl.git/images"
-	"labctl.invalid/labctl.git/internal/home"
-	"labctl.invalid/labctl.git/internal/remote"
+	"labctl.invalid/labctl.git/internal/base/home"
+	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/inventory"
 )
 

@@ -10,10 +10,10 @@ import (
 	"sync"
 	"time"
 
-	"labctl.invalid/labctl.git/internal/agents"
-	"labctl.invalid/labctl.git/internal/probe"
-	"labctl.invalid/labctl.git/internal/remote"
-	"labctl.invalid/labctl.git/internal/yamlfile"
+	"labctl.invalid/labctl.git/internal/base/yamlfile"
+	"labctl.invalid/labctl.git/internal/guest/probe"
+	"labctl.invalid/labctl.git/internal/guest/remote"
+	"labctl.invalid/labctl.git/internal/telemetry/enroll"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -34,9 +34,9 @@ func newAgent(g *Guests) agent {
 		return ownSensor{}
 	}
 	v := &vendorAgent{guests: g, patience: 10 * time.Minute, interval: time.Second}
-	v.watch = sync.OnceValues(func() (*agents.Watch, error) {
-		server, err := agents.Open(g.spec)
-		return &agents.Watch{Server: server, Interval: v.interval}, err
+	v.watch = sync.OnceValues(func() (*enroll.Watch, error) {
+		server, err := enroll.Open(g.spec)
+		return &enroll.Watch{Server: server, Interval: v.interval}, err
 	})
 	return v
 }
@@ -54,7 +54,7 @@ func (ownSensor) retire(context.Context, string) error  { return nil }
 type vendorAgent struct {
 	guests *Guests
 	// watch also holds the server, which is opened on first use.
-	watch func() (*agents.Watch, error)
+	watch func() (*enroll.Watch, error)
 	// patience bounds a wait for an agent, and interval paces it.
 	patience, interval time.Duration
 	resumedAt          sync.Map // time.Time by host
@@ -69,7 +69,7 @@ type vendorAgent struct {
 // does not wait for the domain to be built.
 func (v *vendorAgent) steps(host *inventory.Host) []step {
 	spec := v.guests.spec
-	installer := agents.InstallerFor(spec.SIEM, host.OS)
+	installer := enroll.InstallerFor(spec.SIEM, host.OS)
 	input := []any{installer.Name(), agentScript(spec, host, enrolmentSettings(spec, host)).Stdin}
 	if defend := spec.SIEM.Defend; defend != nil {
 		input = append(input, defend.Mode, defend.Output, defend.CAFile)
@@ -97,7 +97,7 @@ func (v *vendorAgent) prepare(ctx context.Context) error {
 }
 
 // locate returns the path of an installer that matches its checksum.
-func (v *vendorAgent) locate(ctx context.Context, installer agents.Installer) (path string, err error) {
+func (v *vendorAgent) locate(ctx context.Context, installer enroll.Installer) (path string, err error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	if path := v.installers[installer.Name()]; path != "" {
@@ -118,7 +118,7 @@ func (v *vendorAgent) locate(ctx context.Context, installer agents.Installer) (p
 // enrol keeps the guest's agent if the server knows its id under this host's
 // name, in the right version. So an identity that came with a template, or that
 // the server has dropped, is replaced. The host's other agents are removed.
-func (v *vendorAgent) enrol(ctx context.Context, m remote.Machine, installer agents.Installer) error {
+func (v *vendorAgent) enrol(ctx context.Context, m remote.Machine, installer enroll.Installer) error {
 	watch, err := v.watch()
 	if err != nil {
 		return err
@@ -129,7 +129,7 @@ func (v *vendorAgent) enrol(ctx context.Context, m remote.Machine, installer age
 		return err
 	}
 	kept := false
-	err = agents.RemoveWhere(ctx, watch.Server, func(a agents.Agent) bool {
+	err = enroll.RemoveWhere(ctx, watch.Server, func(a enroll.Agent) bool {
 		keep := a.Host == host && a.Version == installer.Version && slices.Contains(strings.Fields(string(identity)), a.ID)
 		kept = kept || keep
 		return a.Host == host && !keep
@@ -146,7 +146,7 @@ func (v *vendorAgent) enrol(ctx context.Context, m remote.Machine, installer age
 	return v.install(ctx, m, installer, secret)
 }
 
-func (v *vendorAgent) install(ctx context.Context, m remote.Machine, installer agents.Installer, secret string) error {
+func (v *vendorAgent) install(ctx context.Context, m remote.Machine, installer enroll.Installer, secret string) error {
 	spec := v.guests.spec
 	vars := enrolmentSettings(spec, m.Host())
 	vars["action"], vars["secret"], vars["installer"] = "install", secret, agentFolder(m.Host())+installer.Name()
@@ -214,5 +214,5 @@ func (v *vendorAgent) retire(ctx context.Context, host string) error {
 	if err != nil {
 		return err
 	}
-	return agents.RemoveWhere(ctx, watch.Server, func(a agents.Agent) bool { return a.Host == host })
+	return enroll.RemoveWhere(ctx, watch.Server, func(a enroll.Agent) bool { return a.Host == host })
 }

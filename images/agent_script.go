@@ -1,17 +1,17 @@
 package images
 
 import (
-	"labctl.invalid/labctl.git/internal/agents"
-	"labctl.invalid/labctl.git/internal/remote"
+	"labctl.invalid/labctl.git/internal/guest/remote"
+	"labctl.invalid/labctl.git/internal/telemetry/enroll"
 	"labctl.invalid/labctl.git/inventory"
 )
 
 // enrolmentSettings are the variables of an agent's script, but for secrets.
 func enrolmentSettings(spec *inventory.Range, host *inventory.Host) variables {
 	if defend := spec.SIEM.Defend; defend != nil {
-		return variables{"url": "https://" + defend.FleetServer.String(), "tag": agents.HostTag + host.Name, "authority": ""}
+		return variables{"url": "https://" + defend.FleetServer.String(), "tag": enroll.HostTag + host.Name, "authority": ""}
 	}
-	return variables{"manager": spec.SIEM.Wazuh.Manager.String(), "name": host.Name, "group": agents.Group(spec)}
+	return variables{"manager": spec.SIEM.Wazuh.Manager.String(), "name": host.Name, "group": enroll.Group(spec)}
 }
 
 // agentFolder is where a guest gets the installer. It ends in a separator.

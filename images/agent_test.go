@@ -8,16 +8,16 @@ import (
 	"testing"
 	"time"
 
-	"labctl.invalid/labctl.git/internal/agents"
-	"labctl.invalid/labctl.git/internal/agents/agentstest"
-	"labctl.invalid/labctl.git/internal/remote"
+	"labctl.invalid/labctl.git/internal/guest/remote"
+	"labctl.invalid/labctl.git/internal/telemetry/enroll"
+	"labctl.invalid/labctl.git/internal/testutil/enrolltest"
 	"labctl.invalid/labctl.git/inventory"
 )
 
 // enrolling is a range whose host "tank" plays along with a vendor's stand-in.
 type enrolling struct {
 	*fakeRange
-	server *agentstest.Server
+	server *enrolltest.Server
 	// id is what the guest's agent calls itself.
 	id       string
 	installs int
@@ -27,7 +27,7 @@ type enrolling struct {
 }
 
 func forBothVendors(t *testing.T, test func(*testing.T, *enrolling)) {
-	for name, start := range map[string]func(testing.TB) *agentstest.Server{"Defend": agentstest.Fleet, "Wazuh": agentstest.Wazuh} {
+	for name, start := range map[string]func(testing.TB) *enrolltest.Server{"Defend": enrolltest.Fleet, "Wazuh": enrolltest.Wazuh} {
 		t.Run(name, func(t *testing.T) {
 			e := &enrolling{fakeRange: newFakeRange(t, plantRange, nil), server: start(t)}
 			e.server.Offer(t, inventory.Debian12, []byte("installer"))
@@ -53,7 +53,7 @@ func (e *enrolling) play(c call) remote.Result {
 }
 
 func (e *enrolling) enrol(host string) string {
-	return e.server.Enrol(agentstest.Enrolment{Host: host, Group: "labctl-works", Version: agents.InstallerFor(e.spec.SIEM, inventory.Debian12).Version})
+	return e.server.Enrol(enrolltest.Enrolment{Host: host, Group: "labctl-works", Version: enroll.InstallerFor(e.spec.SIEM, inventory.Debian12).Version})
 }
 
 // up configures the host as a new process would.
@@ -92,7 +92,7 @@ func TestAnAgentEnrolsOnceUnderAnIdentityOfItsOwn(t *testing.T) {
 		if e.wantHosts(t, "desk", "tank"); e.installs != 1 {
 			t.Errorf("installed %d times, want once", e.installs)
 		}
-		e.server.Change(func(a *agentstest.Enrolment) { a.Version = "0.1.0" })
+		e.server.Change(func(a *enrolltest.Enrolment) { a.Version = "0.1.0" })
 		e.mustUp(t)
 		if e.wantHosts(t, "desk", "tank"); e.installs != 2 {
 			t.Error("an agent of another version was kept")
@@ -111,7 +111,7 @@ func TestEnrolmentFailuresNameHostAndStepAndUpResumes(t *testing.T) {
 			account = &e.spec.SIEM.Wazuh.API
 		}
 		right := account.Password
-		account.Password = agentstest.SecretFile(t, "wrong")
+		account.Password = enrolltest.SecretFile(t, "wrong")
 		wantError(t, e.up(t, time.Minute), "tank: preparing the agent's server: ")
 		account.Password = right
 
@@ -119,7 +119,7 @@ func TestEnrolmentFailuresNameHostAndStepAndUpResumes(t *testing.T) {
 		wantError(t, e.up(t, time.Minute), "tank: finding the agent's installer: ")
 		e.spec.SIEM.Installers = e.server.SIEM.Installers
 
-		e.failure = "the token " + agentstest.Secret + " was refused"
+		e.failure = "the token " + enrolltest.Secret + " was refused"
 		wantError(t, e.up(t, time.Minute), "tank: enrolling the agent: exit status 1: the token (secret) was refused")
 		e.failure, e.silent = "", true
 		wantError(t, e.up(t, 50*time.Millisecond), "tank: waiting for the agent: ")
@@ -135,7 +135,7 @@ func TestEnrolmentFailuresNameHostAndStepAndUpResumes(t *testing.T) {
 func TestARevertedAgentMustCheckInAgain(t *testing.T) {
 	forBothVendors(t, func(t *testing.T, e *enrolling) {
 		e.mustUp(t)
-		e.server.Change(func(a *agentstest.Enrolment) { a.Stale = true })
+		e.server.Change(func(a *enrolltest.Enrolment) { a.Stale = true })
 		if err := errors.Join(e.Check(t.Context(), e.all["tank"], ""), e.Resume(t.Context(), e.all["tank"])); err != nil {
 			t.Fatal(err)
 		}
@@ -144,7 +144,7 @@ func TestARevertedAgentMustCheckInAgain(t *testing.T) {
 		wantError(t, e.Check(t.Context(), e.all["tank"], ""), "agent: ")
 
 		vendor.patience = time.Minute
-		e.server.Change(func(a *agentstest.Enrolment) { a.Stale = false })
+		e.server.Change(func(a *enrolltest.Enrolment) { a.Stale = false })
 		if err := e.Check(t.Context(), e.all["tank"], ""); err != nil {
 			t.Error(err)
 		}

@@ -17,7 +17,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"labctl.invalid/labctl.git/internal/progress"
+	"labctl.invalid/labctl.git/internal/base/progress"
 )
 
 //go:embed debian

@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"labctl.invalid/labctl.git/internal/remote"
+	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/inventory"
 )
 

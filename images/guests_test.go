@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"labctl.invalid/labctl.git/internal/plantstate"
-	"labctl.invalid/labctl.git/internal/remote"
+	"labctl.invalid/labctl.git/internal/guest/plantstate"
+	"labctl.invalid/labctl.git/internal/guest/remote"
 )
 
 func TestConfigureFollowsDependenciesAndHidesSecrets(t *testing.T) {

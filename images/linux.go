@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"labctl.invalid/labctl.git/internal/guest"
-	"labctl.invalid/labctl.git/internal/remote"
+	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/inventory"
 )
 

@@ -21,7 +21,7 @@ import (
 	"syscall"
 	"time"
 
-	"labctl.invalid/labctl.git/internal/progress"
+	"labctl.invalid/labctl.git/internal/base/progress"
 	"labctl.invalid/labctl.git/inventory"
 )
 

@@ -10,7 +10,7 @@ import (
 	"net/url"
 	"time"
 
-	"labctl.invalid/labctl.git/internal/yamlfile"
+	"labctl.invalid/labctl.git/internal/base/yamlfile"
 	"labctl.invalid/labctl.git/inventory"
 )
 

@@ -15,7 +15,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"labctl.invalid/labctl.git/internal/atomicfile"
+	"labctl.invalid/labctl.git/internal/base/atomicfile"
 	"labctl.invalid/labctl.git/inventory"
 )
 

@@ -17,8 +17,8 @@ import (
 	"sync"
 
 	labctl "labctl.invalid/labctl.git"
-	"labctl.invalid/labctl.git/internal/atomicfile"
-	"labctl.invalid/labctl.git/internal/progress"
+	"labctl.invalid/labctl.git/internal/base/atomicfile"
+	"labctl.invalid/labctl.git/internal/base/progress"
 )
 
 const programName = "labctl-guest"

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"time"
 
-	"labctl.invalid/labctl.git/internal/plantstate"
-	"labctl.invalid/labctl.git/internal/probe"
+	"labctl.invalid/labctl.git/internal/guest/plantstate"
+	"labctl.invalid/labctl.git/internal/guest/probe"
 	"labctl.invalid/labctl.git/inventory"
 	"labctl.invalid/labctl.git/provision"
 )

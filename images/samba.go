@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"labctl.invalid/labctl.git/internal/guest"
-	"labctl.invalid/labctl.git/internal/remote"
+	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/inventory"
 )
 

@@ -6,7 +6,7 @@ import (
 	"os"
 	"time"
 
-	"labctl.invalid/labctl.git/internal/remote"
+	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/inventory"
 )
 

@@ -16,7 +16,7 @@ import (
 	"time"
 	"unicode/utf16"
 
-	"labctl.invalid/labctl.git/internal/remote"
+	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/inventory"
 )
 

@@ -14,8 +14,8 @@ import (
 	"sync"
 	"testing"
 
-	"labctl.invalid/labctl.git/internal/remote"
-	"labctl.invalid/labctl.git/internal/testenv"
+	"labctl.invalid/labctl.git/internal/guest/remote"
+	"labctl.invalid/labctl.git/internal/testutil/testenv"
 	"labctl.invalid/labctl.git/inventory"
 )
 

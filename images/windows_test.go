@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"labctl.invalid/labctl.git/internal/testenv"
+	"labctl.invalid/labctl.git/internal/testutil/testenv"
 )
 
 const windowsRange = `version: 1

@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"labctl.invalid/labctl.git/internal/yamlfile"
+	"labctl.invalid/labctl.git/internal/base/yamlfile"
 )
 
 // rangeVersion is the newest range format that this labctl reads.

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"labctl.invalid/labctl.git/internal/yamlfile"
+	"labctl.invalid/labctl.git/internal/base/yamlfile"
 )
 
 // maxScenarioItems bounds each of a scenario's lists.

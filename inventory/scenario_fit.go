@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"labctl.invalid/labctl.git/internal/yamlfile"
+	"labctl.invalid/labctl.git/internal/base/yamlfile"
 )
 
 // The ports that steps cross the range on.

@@ -11,7 +11,7 @@ import (
 	"os"
 	"strings"
 
-	"labctl.invalid/labctl.git/internal/yamlfile"
+	"labctl.invalid/labctl.git/internal/base/yamlfile"
 )
 
 // Secret says where a password or token is kept. Files never hold the value.

@@ -14,9 +14,9 @@ import (
 	"github.com/hashicorp/go-multierror"
 	"go.yaml.in/yaml/v3"
 
+	"labctl.invalid/labctl.git/internal/base/yamlfile"
 	"labctl.invalid/labctl.git/internal/gateway"
 	"labctl.invalid/labctl.git/internal/ledger"
-	"labctl.invalid/labctl.git/internal/yamlfile"
 )
 
 // ParseCACAO converts a CACAO 2.0 playbook. It refuses whatever would not run

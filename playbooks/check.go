@@ -8,9 +8,9 @@ import (
 	"slices"
 	"strings"
 
+	"labctl.invalid/labctl.git/internal/base/yamlfile"
 	"labctl.invalid/labctl.git/internal/gateway"
 	"labctl.invalid/labctl.git/internal/ledger"
-	"labctl.invalid/labctl.git/internal/yamlfile"
 )
 
 // The limits of a playbook.

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"labctl.invalid/labctl.git/internal/gateway"
-	"labctl.invalid/labctl.git/internal/gateway/gatewaytest"
+	"labctl.invalid/labctl.git/internal/testutil/gatewaytest"
 	"labctl.invalid/labctl.git/playbooks"
 )
 

@@ -15,8 +15,8 @@ import (
 	"slices"
 	"strings"
 
+	"labctl.invalid/labctl.git/internal/base/yamlfile"
 	"labctl.invalid/labctl.git/internal/ledger"
-	"labctl.invalid/labctl.git/internal/yamlfile"
 )
 
 //go:embed shipped/*.yaml

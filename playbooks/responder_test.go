@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"labctl.invalid/labctl.git/internal/gateway"
-	"labctl.invalid/labctl.git/internal/gateway/gatewaytest"
-	"labctl.invalid/labctl.git/internal/siem"
+	"labctl.invalid/labctl.git/internal/telemetry/detect"
+	"labctl.invalid/labctl.git/internal/testutil/gatewaytest"
 	"labctl.invalid/labctl.git/playbooks"
 )
 
@@ -173,8 +173,8 @@ func TestDryRunRecordsEachActionOnce(t *testing.T) {
 
 func TestRestrainedSparesTheRangesOwn(t *testing.T) {
 	e := play(t, load(t, "restrained"),
-		siem.Event{ID: "p", Kind: siem.KindProcess, Host: "dc01", User: "root", PID: 7, Domain: "dc01.corp.range.test"},
-		siem.Alert{ID: "a", Level: "critical", EventIDs: []string{"p"}})
+		detect.Event{ID: "p", Kind: detect.KindProcess, Host: "dc01", User: "root", PID: 7, Domain: "dc01.corp.range.test"},
+		detect.Alert{ID: "a", Level: "critical", EventIDs: []string{"p"}})
 	wantActions(t, e)
 	if notes, refusals := e.Records(t, "note"), e.Records(t, "refusal"); len(notes) != 3 || len(refusals) != 0 {
 		t.Errorf("got %d notes and %d refusals, want 3 and 0", len(notes), len(refusals))
@@ -241,7 +241,7 @@ func TestQueryIsRepeatedUntilItFindsRows(t *testing.T) {
 	e = gatewaytest.New(t, func(c *gateway.Config) {
 		c.AfterStep = func(_ context.Context, step int) error {
 			if step == 3 { // the first attempt
-				e.Evidence.Add(siem.Event{ID: "late", Kind: siem.KindModbus, Host: "plc01", SourceHost: "eng01"})
+				e.Evidence.Add(detect.Event{ID: "late", Kind: detect.KindModbus, Host: "plc01", SourceHost: "eng01"})
 			}
 			return nil
 		}

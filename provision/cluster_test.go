@@ -11,9 +11,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	node "labctl.invalid/labctl.git/internal/localnode/pve"
-	"labctl.invalid/labctl.git/internal/measure"
-	"labctl.invalid/labctl.git/internal/testenv"
+	node "labctl.invalid/labctl.git/internal/local/node/pve"
+	"labctl.invalid/labctl.git/internal/testutil/measure"
+	"labctl.invalid/labctl.git/internal/testutil/testenv"
 	"labctl.invalid/labctl.git/inventory"
 )
 

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	node "labctl.invalid/labctl.git/internal/localnode/pve"
+	node "labctl.invalid/labctl.git/internal/local/node/pve"
 	"labctl.invalid/labctl.git/inventory"
 )
 

@@ -7,7 +7,7 @@ import (
 	"os"
 	"syscall"
 
-	"labctl.invalid/labctl.git/internal/progress"
+	"labctl.invalid/labctl.git/internal/base/progress"
 	"labctl.invalid/labctl.git/provision/internal/pve"
 )
 

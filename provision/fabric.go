@@ -8,7 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 
-	"labctl.invalid/labctl.git/internal/progress"
+	"labctl.invalid/labctl.git/internal/base/progress"
 	"labctl.invalid/labctl.git/inventory"
 	"labctl.invalid/labctl.git/provision/internal/fabric"
 	"labctl.invalid/labctl.git/provision/internal/pve"

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	node "labctl.invalid/labctl.git/internal/localnode/pve"
-	"labctl.invalid/labctl.git/internal/testenv"
+	node "labctl.invalid/labctl.git/internal/local/node/pve"
+	"labctl.invalid/labctl.git/internal/testutil/testenv"
 	"labctl.invalid/labctl.git/inventory"
 )
 

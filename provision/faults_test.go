@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	node "labctl.invalid/labctl.git/internal/localnode/pve"
+	node "labctl.invalid/labctl.git/internal/local/node/pve"
 )
 
 func slow(task string, d time.Duration) func(string) time.Duration {

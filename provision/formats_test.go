@@ -10,9 +10,9 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"labctl.invalid/labctl.git/internal/localnode/nodetest"
-	node "labctl.invalid/labctl.git/internal/localnode/pve"
-	"labctl.invalid/labctl.git/internal/testenv"
+	node "labctl.invalid/labctl.git/internal/local/node/pve"
+	"labctl.invalid/labctl.git/internal/testutil/nodetest"
+	"labctl.invalid/labctl.git/internal/testutil/testenv"
 	"labctl.invalid/labctl.git/inventory"
 )
 

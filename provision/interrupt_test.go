@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	node "labctl.invalid/labctl.git/internal/localnode/pve"
+	node "labctl.invalid/labctl.git/internal/local/node/pve"
 )
 
 // killer plays kill -9 at one API call: the call arrives, its answer and all

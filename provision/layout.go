@@ -12,7 +12,7 @@ import (
 	"strconv"
 	"strings"
 
-	"labctl.invalid/labctl.git/internal/remote"
+	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/inventory"
 	"labctl.invalid/labctl.git/provision/internal/guestssh"
 	"labctl.invalid/labctl.git/provision/internal/pve"

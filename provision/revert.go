@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"labctl.invalid/labctl.git/internal/progress"
-	"labctl.invalid/labctl.git/internal/wait"
+	"labctl.invalid/labctl.git/internal/base/progress"
+	"labctl.invalid/labctl.git/internal/base/wait"
 	"labctl.invalid/labctl.git/provision/internal/guestssh"
 	"labctl.invalid/labctl.git/provision/internal/pve"
 )

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"labctl.invalid/labctl.git/internal/localnode/nodetest"
-	node "labctl.invalid/labctl.git/internal/localnode/pve"
+	node "labctl.invalid/labctl.git/internal/local/node/pve"
+	"labctl.invalid/labctl.git/internal/testutil/nodetest"
 	"labctl.invalid/labctl.git/provision/internal/pve"
 )
 

@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"labctl.invalid/labctl.git/internal/progress"
+	"labctl.invalid/labctl.git/internal/base/progress"
 	"labctl.invalid/labctl.git/provision/internal/pve"
 )
 

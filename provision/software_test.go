@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"labctl.invalid/labctl.git/internal/localnode/nodetest"
+	"labctl.invalid/labctl.git/internal/testutil/nodetest"
 	"labctl.invalid/labctl.git/inventory"
 )
 

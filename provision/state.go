@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"labctl.invalid/labctl.git/internal/atomicfile"
+	"labctl.invalid/labctl.git/internal/base/atomicfile"
 )
 
 const stateVersion = 1

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"labctl.invalid/labctl.git/internal/progress"
+	"labctl.invalid/labctl.git/internal/base/progress"
 	"labctl.invalid/labctl.git/inventory"
 	"labctl.invalid/labctl.git/provision/internal/pve"
 )

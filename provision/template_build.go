@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"labctl.invalid/labctl.git/internal/progress"
+	"labctl.invalid/labctl.git/internal/base/progress"
 	"labctl.invalid/labctl.git/inventory"
 )
 

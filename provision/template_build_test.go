@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	node "labctl.invalid/labctl.git/internal/localnode/pve"
+	node "labctl.invalid/labctl.git/internal/local/node/pve"
 	"labctl.invalid/labctl.git/inventory"
 )
 

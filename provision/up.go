@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"labctl.invalid/labctl.git/internal/progress"
+	"labctl.invalid/labctl.git/internal/base/progress"
 	"labctl.invalid/labctl.git/inventory"
 	"labctl.invalid/labctl.git/provision/internal/guestssh"
 )

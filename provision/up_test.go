@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	node "labctl.invalid/labctl.git/internal/localnode/pve"
+	node "labctl.invalid/labctl.git/internal/local/node/pve"
 	"labctl.invalid/labctl.git/inventory"
 	"labctl.invalid/labctl.git/provision/internal/pve"
 )

@@ -14,8 +14,8 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"labctl.invalid/labctl.git/internal/localnode/nodetest"
-	node "labctl.invalid/labctl.git/internal/localnode/pve"
+	node "labctl.invalid/labctl.git/internal/local/node/pve"
+	"labctl.invalid/labctl.git/internal/testutil/nodetest"
 	"labctl.invalid/labctl.git/inventory"
 )
 

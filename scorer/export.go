@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"labctl.invalid/labctl.git/internal/atomicfile"
+	"labctl.invalid/labctl.git/internal/base/atomicfile"
 	"labctl.invalid/labctl.git/internal/ledger"
 	"labctl.invalid/labctl.git/internal/secops"
 	"labctl.invalid/labctl.git/scorer/internal/pseudonym"

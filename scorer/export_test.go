@@ -10,8 +10,8 @@ import (
 	"testing"
 
 	"labctl.invalid/labctl.git/internal/ledger"
-	"labctl.invalid/labctl.git/internal/ledger/ledgertest"
 	"labctl.invalid/labctl.git/internal/secops"
+	"labctl.invalid/labctl.git/internal/testutil/ledgertest"
 )
 
 var exporter = ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))

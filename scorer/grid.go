@@ -8,7 +8,7 @@ import (
 	"text/tabwriter"
 	"unicode"
 
-	"labctl.invalid/labctl.git/internal/csvsafe"
+	"labctl.invalid/labctl.git/internal/base/csvsafe"
 )
 
 // grid is a table of scores for a terminal or for CSV. A nil cell is unknown.

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"labctl.invalid/labctl.git/internal/console/browsertest"
 	"labctl.invalid/labctl.git/internal/ledger"
-	"labctl.invalid/labctl.git/internal/ledger/ledgertest"
+	"labctl.invalid/labctl.git/internal/testutil/browsertest"
+	"labctl.invalid/labctl.git/internal/testutil/ledgertest"
 	"labctl.invalid/labctl.git/scorer/internal/mfci"
 )
 

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"labctl.invalid/labctl.git/internal/ledger"
-	"labctl.invalid/labctl.git/internal/ledger/ledgertest"
-	"labctl.invalid/labctl.git/internal/testenv"
+	"labctl.invalid/labctl.git/internal/testutil/ledgertest"
+	"labctl.invalid/labctl.git/internal/testutil/testenv"
 	"labctl.invalid/labctl.git/scorer/internal/opensec"
 )
 
@@ -213,7 +213,7 @@ func TestOpenSecEpisodesAsLedgers(t *testing.T) {
 func TestScorerCanReachNoRange(t *testing.T) {
 	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "./...").Output()
 	must(t, err)
-	clients := regexp.MustCompile(`(?m)^.*(proxmox|crypto/ssh|elastic|labctl\.git/(provision|images|playbooks|detections|internal/(remote|siem|gateway|epoch|lab|local|localnode)\b)).*$`)
+	clients := regexp.MustCompile(`(?m)^.*(proxmox|crypto/ssh|elastic|labctl\.git/(provision|images|playbooks|detections|internal/(guest|telemetry|search|gateway|epoch|app|local)\b)).*$`)
 	if found := clients.FindAll(out, -1); len(found) > 0 || !bytes.Contains(out, []byte("labctl.git/internal/ledger\n")) {
 		t.Errorf("the scorer depends on %s", found)
 	}

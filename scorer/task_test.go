@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"labctl.invalid/labctl.git/internal/ledger"
-	"labctl.invalid/labctl.git/internal/ledger/ledgertest"
 	"labctl.invalid/labctl.git/internal/secops"
+	"labctl.invalid/labctl.git/internal/testutil/ledgertest"
 )
 
 var (

@@ -16,8 +16,8 @@ import (
 	"github.com/simonvetter/modbus"
 
 	"labctl.invalid/labctl.git/internal/guest"
-	"labctl.invalid/labctl.git/internal/guest/daemon"
-	"labctl.invalid/labctl.git/internal/guest/plant"
+	"labctl.invalid/labctl.git/internal/guestd/daemon"
+	"labctl.invalid/labctl.git/internal/guestd/plant"
 )
 
 var errUsage = errors.New(`usage:

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"labctl.invalid/labctl.git/internal/guest/ecs"
-	"labctl.invalid/labctl.git/internal/guest/plant"
+	"labctl.invalid/labctl.git/internal/guestd/ecs"
+	"labctl.invalid/labctl.git/internal/guestd/plant"
 )
 
 func TestModbusClient(t *testing.T) {

@@ -34,7 +34,7 @@ func completeScenario(cmd *cobra.Command, args []string, typed string) ([]string
 }
 
 // completeHost offers the range's hosts for a command's first argument.
-func (a *app) completeHost(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+func (a *cli) completeHost(_ *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 	spec, err := a.loadRange()
 	if err != nil || len(args) > 0 {
 		return nil, cobra.ShellCompDirectiveNoFileComp

@@ -11,13 +11,13 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"labctl.invalid/labctl.git/internal/lab"
+	"labctl.invalid/labctl.git/internal/app"
 	"labctl.invalid/labctl.git/provision"
 )
 
 func init() { register(doctorCommand, planCommand, upCommand, downCommand, statusCommand) }
 
-func doctorCommand(a *app) *cobra.Command {
+func doctorCommand(a *cli) *cobra.Command {
 	return &cobra.Command{
 		Use:     "doctor",
 		Short:   "Check that the site can hold the range",
@@ -26,7 +26,7 @@ func doctorCommand(a *app) *cobra.Command {
 		GroupID: groupRange,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withLab(cmd, lab.Look, func(ctx context.Context, l *lab.Lab) error {
+			return a.withLab(cmd, app.Look, func(ctx context.Context, l *app.Lab) error {
 				findings, failed := l.Doctor(ctx), 0
 				var text strings.Builder
 				for _, f := range findings {
@@ -46,7 +46,7 @@ func doctorCommand(a *app) *cobra.Command {
 	}
 }
 
-func planCommand(a *app) *cobra.Command {
+func planCommand(a *cli) *cobra.Command {
 	return &cobra.Command{
 		Use:     "plan",
 		Short:   "Show what up would change",
@@ -54,7 +54,7 @@ func planCommand(a *app) *cobra.Command {
 		GroupID: groupRange,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withLab(cmd, lab.Look, func(ctx context.Context, l *lab.Lab) error {
+			return a.withLab(cmd, app.Look, func(ctx context.Context, l *app.Lab) error {
 				changes, err := l.Plan(ctx)
 				if err != nil {
 					return err
@@ -65,7 +65,7 @@ func planCommand(a *app) *cobra.Command {
 	}
 }
 
-func upCommand(a *app) *cobra.Command {
+func upCommand(a *cli) *cobra.Command {
 	return &cobra.Command{
 		Use:   "up",
 		Short: "Make the range match its file, and take the baseline",
@@ -75,7 +75,7 @@ func upCommand(a *app) *cobra.Command {
 		GroupID: groupRange,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withLab(cmd, lab.Build, func(ctx context.Context, l *lab.Lab) error {
+			return a.withLab(cmd, app.Build, func(ctx context.Context, l *app.Lab) error {
 				changes, err := l.Up(ctx)
 				if err != nil {
 					return err
@@ -86,7 +86,7 @@ func upCommand(a *app) *cobra.Command {
 	}
 }
 
-func (a *app) printChanges(cmd *cobra.Command, changes []provision.Change, closing string) error {
+func (a *cli) printChanges(cmd *cobra.Command, changes []provision.Change, closing string) error {
 	var text strings.Builder
 	for _, c := range changes {
 		fmt.Fprintf(&text, "%s\t%s\t%s\n", c.Action, c.Host, c.Detail)
@@ -97,7 +97,7 @@ func (a *app) printChanges(cmd *cobra.Command, changes []provision.Change, closi
 	return a.answer(cmd, object{"changes": orEmpty(changes)}, "%s%s", &text, closing)
 }
 
-func downCommand(a *app) *cobra.Command {
+func downCommand(a *cli) *cobra.Command {
 	var yes bool
 	cmd := &cobra.Command{
 		Use:     "down",
@@ -114,7 +114,7 @@ func downCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return useLab(cmd.Context(), spec, lab.Look, func(ctx context.Context, l *lab.Lab) error {
+			return useLab(cmd.Context(), spec, app.Look, func(ctx context.Context, l *app.Lab) error {
 				if err := l.Down(ctx); err != nil {
 					return err
 				}
@@ -148,7 +148,7 @@ func confirm(cmd *cobra.Command, question string) error {
 	return errors.New("nothing was removed")
 }
 
-func statusCommand(a *app) *cobra.Command {
+func statusCommand(a *cli) *cobra.Command {
 	return &cobra.Command{
 		Use:     "status",
 		Short:   "Show the range's VMs as the cluster reports them",
@@ -156,7 +156,7 @@ func statusCommand(a *app) *cobra.Command {
 		GroupID: groupRange,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withLab(cmd, lab.Look, func(ctx context.Context, l *lab.Lab) error {
+			return a.withLab(cmd, app.Look, func(ctx context.Context, l *app.Lab) error {
 				status, err := l.Status(ctx)
 				if err != nil {
 					return err

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"labctl.invalid/labctl.git/internal/app"
+	"labctl.invalid/labctl.git/internal/base/progress"
 	"labctl.invalid/labctl.git/internal/epoch"
-	"labctl.invalid/labctl.git/internal/lab"
-	"labctl.invalid/labctl.git/internal/progress"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -25,7 +25,7 @@ type demo struct {
 	keep   bool
 }
 
-func demoCommand(a *app) *cobra.Command {
+func demoCommand(a *cli) *cobra.Command {
 	var d demo
 	cmd := &cobra.Command{
 		Use:   "demo",
@@ -86,12 +86,12 @@ func (d demo) play(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	services, err := localServices()
+	local, err := localServices()
 	if err != nil {
 		return err
 	}
-	services.Tethered = !d.keep
-	l, err := lab.Open(ctx, spec, services, lab.Build)
+	local.Tethered = !d.keep
+	l, err := app.Open(ctx, spec, local, app.Build)
 	if err != nil {
 		return err
 	}

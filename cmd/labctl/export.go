@@ -8,22 +8,22 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"labctl.invalid/labctl.git/internal/base/yamlfile"
 	"labctl.invalid/labctl.git/internal/ledger"
-	"labctl.invalid/labctl.git/internal/yamlfile"
 	"labctl.invalid/labctl.git/scorer"
 )
 
 func init() { register(newExportCommand) }
 
 type exportCommand struct {
-	*app
+	*cli
 	ledgerFlags
 	out, secretsFile, pseudonymKeyFile string
 	names                              []string
 }
 
-func newExportCommand(a *app) *cobra.Command {
-	e := &exportCommand{app: a}
+func newExportCommand(a *cli) *cobra.Command {
+	e := &exportCommand{cli: a}
 	cmd := &cobra.Command{
 		Use:   "export DIR --out BUNDLE",
 		Short: "Write a copy of runs for sharing, with the same scores and without names or secrets",

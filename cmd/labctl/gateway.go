@@ -40,7 +40,7 @@ func (f *gatewayFlags) client() (*gateway.Client, error) {
 	return client, badUsage(err)
 }
 
-func newMCPCommand(*app) *cobra.Command {
+func newMCPCommand(*cli) *cobra.Command {
 	var flags gatewayFlags
 	cmd := &cobra.Command{
 		Use:   "mcp",

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"labctl.invalid/labctl.git/internal/lab"
+	"labctl.invalid/labctl.git/internal/app"
 	"labctl.invalid/labctl.git/provision"
 )
 
@@ -15,15 +15,15 @@ func init() {
 	register(isolateCommand, releaseCommand, execCommand, sshCommand, passwordCommand, inventoryCommand)
 }
 
-func isolateCommand(a *app) *cobra.Command {
+func isolateCommand(a *cli) *cobra.Command {
 	return a.containCommand("isolate", "Move a host's range NICs to a VLAN of its own", "%s is isolated.", true)
 }
 
-func releaseCommand(a *app) *cobra.Command {
+func releaseCommand(a *cli) *cobra.Command {
 	return a.containCommand("release", "Put an isolated host back on its networks", "%s is on its networks.", false)
 }
 
-func (a *app) containCommand(verb, short, done string, isolate bool) *cobra.Command {
+func (a *cli) containCommand(verb, short, done string, isolate bool) *cobra.Command {
 	return &cobra.Command{
 		Use:               verb + " HOST",
 		Short:             short,
@@ -33,7 +33,7 @@ func (a *app) containCommand(verb, short, done string, isolate bool) *cobra.Comm
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: a.completeHost,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withHost(cmd, args[0], func(ctx context.Context, l *lab.Lab, host string) error {
+			return a.withHost(cmd, args[0], func(ctx context.Context, l *app.Lab, host string) error {
 				if err := l.Contain(ctx, host, isolate); err != nil {
 					return err
 				}
@@ -43,7 +43,7 @@ func (a *app) containCommand(verb, short, done string, isolate bool) *cobra.Comm
 	}
 }
 
-func execCommand(a *app) *cobra.Command {
+func execCommand(a *cli) *cobra.Command {
 	return &cobra.Command{
 		Use:               "exec HOST -- COMMAND [ARG...]",
 		Short:             "Run a command in a host as its administrator",
@@ -56,7 +56,7 @@ func execCommand(a *app) *cobra.Command {
 	}
 }
 
-func sshCommand(a *app) *cobra.Command {
+func sshCommand(a *cli) *cobra.Command {
 	return &cobra.Command{
 		Use:               "ssh HOST",
 		Short:             "Open a shell in a host as its administrator",
@@ -68,8 +68,8 @@ func sshCommand(a *app) *cobra.Command {
 	}
 }
 
-func (a *app) attach(cmd *cobra.Command, args []string) error {
-	return a.withHost(cmd, args[0], func(ctx context.Context, l *lab.Lab, host string) error {
+func (a *cli) attach(cmd *cobra.Command, args []string) error {
+	return a.withHost(cmd, args[0], func(ctx context.Context, l *app.Lab, host string) error {
 		status, err := l.Attach(ctx, host, provision.Session{
 			Args: args[1:], Stdin: cmd.InOrStdin(), Stdout: cmd.OutOrStdout(), Stderr: cmd.ErrOrStderr(),
 		})
@@ -80,7 +80,7 @@ func (a *app) attach(cmd *cobra.Command, args []string) error {
 	})
 }
 
-func passwordCommand(a *app) *cobra.Command {
+func passwordCommand(a *cli) *cobra.Command {
 	return &cobra.Command{
 		Use:     "password USER",
 		Short:   "Print the password that a domain account has at the baseline",
@@ -88,7 +88,7 @@ func passwordCommand(a *app) *cobra.Command {
 		GroupID: groupRange,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return a.withLab(cmd, lab.Look, func(_ context.Context, l *lab.Lab) error {
+			return a.withLab(cmd, app.Look, func(_ context.Context, l *app.Lab) error {
 				password, err := l.Password(args[0])
 				if err != nil {
 					return err
@@ -99,7 +99,7 @@ func passwordCommand(a *app) *cobra.Command {
 	}
 }
 
-func inventoryCommand(a *app) *cobra.Command {
+func inventoryCommand(a *cli) *cobra.Command {
 	var format string
 	cmd := &cobra.Command{
 		Use:   "inventory",
@@ -112,7 +112,7 @@ func inventoryCommand(a *app) *cobra.Command {
 			if format != "ansible" && format != "ssh" {
 				return badUsage(fmt.Errorf("--format: got %q, want ansible or ssh", format))
 			}
-			return a.withLab(cmd, lab.Look, func(ctx context.Context, l *lab.Lab) error {
+			return a.withLab(cmd, app.Look, func(ctx context.Context, l *app.Lab) error {
 				ansible, errAnsible := l.AnsibleInventory(ctx)
 				ssh, errSSH := l.SSHConfig(ctx)
 				if err := cmp.Or(errAnsible, errSSH); err != nil {

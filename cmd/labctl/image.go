@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"labctl.invalid/labctl.git/internal/lab"
-	"labctl.invalid/labctl.git/internal/yamlfile"
+	"labctl.invalid/labctl.git/internal/app"
+	"labctl.invalid/labctl.git/internal/base/yamlfile"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -19,7 +19,7 @@ func init() { register(imageCommand) }
 
 var systems = []string{string(inventory.Debian12), string(inventory.Ubuntu2404), string(inventory.Windows2022), string(inventory.Windows11)}
 
-func imageCommand(a *app) *cobra.Command {
+func imageCommand(a *cli) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "image",
 		Short:   "Build and list VM templates",
@@ -40,14 +40,14 @@ func imageCommand(a *app) *cobra.Command {
 		Example: "  labctl image list --json",
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withSite(cmd, lab.Look, func(ctx context.Context, l *lab.Lab) error { return a.printTemplates(ctx, cmd, l) })
+			return a.withSite(cmd, app.Look, func(ctx context.Context, l *app.Lab) error { return a.printTemplates(ctx, cmd, l) })
 		},
 	})
 	return cmd
 }
 
 // withSite is withLab for commands that make sense on the local node before any range file is written.
-func (a *app) withSite(cmd *cobra.Command, need lab.Need, body func(context.Context, *lab.Lab) error) error {
+func (a *cli) withSite(cmd *cobra.Command, need app.Need, body func(context.Context, *app.Lab) error) error {
 	if _, err := os.Stat(a.file); !errors.Is(err, os.ErrNotExist) || cmd.Flags().Changed("file") {
 		return a.withLab(cmd, need, body)
 	}
@@ -58,7 +58,7 @@ func (a *app) withSite(cmd *cobra.Command, need lab.Need, body func(context.Cont
 	return useLab(cmd.Context(), spec, need, body)
 }
 
-func (a *app) buildImages(cmd *cobra.Command, args []string) error {
+func (a *cli) buildImages(cmd *cobra.Command, args []string) error {
 	var wanted []inventory.OS
 	for _, arg := range args {
 		if !slices.Contains(systems, strings.ToLower(arg)) {
@@ -66,7 +66,7 @@ func (a *app) buildImages(cmd *cobra.Command, args []string) error {
 		}
 		wanted = append(wanted, inventory.OS(strings.ToLower(arg)))
 	}
-	return a.withSite(cmd, lab.Templates, func(ctx context.Context, l *lab.Lab) error {
+	return a.withSite(cmd, app.Templates, func(ctx context.Context, l *app.Lab) error {
 		if err := l.BuildImages(ctx, wanted); err != nil {
 			return err
 		}
@@ -74,7 +74,7 @@ func (a *app) buildImages(cmd *cobra.Command, args []string) error {
 	})
 }
 
-func (a *app) printTemplates(ctx context.Context, cmd *cobra.Command, l *lab.Lab) error {
+func (a *cli) printTemplates(ctx context.Context, cmd *cobra.Command, l *app.Lab) error {
 	templates, err := l.Templates(ctx)
 	if err != nil {
 		return err

@@ -12,15 +12,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"labctl.invalid/labctl.git/internal/atomicfile"
-	"labctl.invalid/labctl.git/internal/yamlfile"
+	"labctl.invalid/labctl.git/internal/base/atomicfile"
+	"labctl.invalid/labctl.git/internal/base/yamlfile"
 	"labctl.invalid/labctl.git/inventory"
 	"labctl.invalid/labctl.git/playbooks"
 )
 
 func init() { register(initCommand, validateCommand, schemaCommand) }
 
-func initCommand(a *app) *cobra.Command {
+func initCommand(a *cli) *cobra.Command {
 	var template string
 	cmd := &cobra.Command{
 		Use:     "init",
@@ -56,7 +56,7 @@ func writeRange(path string, text []byte) error {
 	return atomicfile.Write(filepath.Join(filepath.Dir(path), "range.schema.json"), inventory.RangeSchema(), 0o644)
 }
 
-func validateCommand(a *app) *cobra.Command {
+func validateCommand(a *cli) *cobra.Command {
 	return &cobra.Command{
 		Use:     "validate",
 		Short:   "Check the range file",
@@ -77,7 +77,7 @@ func validateCommand(a *app) *cobra.Command {
 	}
 }
 
-func schemaCommand(*app) *cobra.Command {
+func schemaCommand(*cli) *cobra.Command {
 	schemas := map[string]func() []byte{
 		"range": inventory.RangeSchema, "scenario": inventory.ScenarioSchema, "playbook": playbooks.Schema,
 	}

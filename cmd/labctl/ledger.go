@@ -9,13 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"labctl.invalid/labctl.git/internal/home"
+	"labctl.invalid/labctl.git/internal/base/home"
 	"labctl.invalid/labctl.git/internal/ledger"
 )
 
 func init() { register(newLedgerCommand) }
 
-func newLedgerCommand(a *app) *cobra.Command {
+func newLedgerCommand(a *cli) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "ledger",
 		Short:   "Verify ledgers, and print the key that seals them",
@@ -57,7 +57,7 @@ func controllerKey() (ed25519.PrivateKey, error) {
 	return ledger.ControllerKey(dirs.Keys())
 }
 
-func newLedgerKeyCommand(a *app) *cobra.Command {
+func newLedgerKeyCommand(a *cli) *cobra.Command {
 	return &cobra.Command{
 		Use:     "key",
 		Short:   "Print this controller's public key, making the pair if there is none",
@@ -90,7 +90,7 @@ type verification struct {
 	Error     string `json:"error,omitempty"`
 }
 
-func newLedgerVerifyCommand(a *app) *cobra.Command {
+func newLedgerVerifyCommand(a *cli) *cobra.Command {
 	var trusted keyFlag
 	cmd := &cobra.Command{
 		Use:   "verify PATH",
@@ -120,7 +120,7 @@ the first bad record. PATH is a ledger, an epoch's folder, a run or a folder of 
 	return cmd
 }
 
-func (a *app) printVerification(cmd *cobra.Command, entry ledger.Entry, sealed *ledger.Sealed, failure error) (err error) {
+func (a *cli) printVerification(cmd *cobra.Command, entry ledger.Entry, sealed *ledger.Sealed, failure error) (err error) {
 	v := verification{Path: entry.Path, OK: failure == nil}
 	if v.OK {
 		v.Records, v.Digest, v.Manifest, v.Truth = sealed.Records, sealed.Digest, entry.Manifest != nil, sealed.Truth != nil

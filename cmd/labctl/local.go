@@ -5,12 +5,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"labctl.invalid/labctl.git/internal/local"
+	"labctl.invalid/labctl.git/internal/local/services"
 )
 
 func init() { register(localCommand) }
 
-func localCommand(a *app) *cobra.Command {
+func localCommand(a *cli) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "local",
 		Short:   "Start or stop the local node and search cluster",
@@ -38,30 +38,30 @@ func localCommand(a *app) *cobra.Command {
 		Hidden:  true,
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			return local.Serve(cmd.Context(), args[0], cmd.InOrStdin(), cmd.OutOrStdout())
+			return services.Serve(cmd.Context(), args[0], cmd.InOrStdin(), cmd.OutOrStdout())
 		},
 	})
 	return cmd
 }
 
-func (a *app) startLocal(cmd *cobra.Command, _ []string) error {
-	services, err := localServices()
+func (a *cli) startLocal(cmd *cobra.Command, _ []string) error {
+	local, err := localServices()
 	if err != nil {
 		return err
 	}
-	site, search, err := services.Start(cmd.Context())
+	site, search, err := local.Start(cmd.Context())
 	if err != nil {
 		return err
 	}
 	return a.answer(cmd, object{"proxmox": site, "search": search.URL}, "Local node:\t%s\nOpenSearch:\t%s", site.URL, search.URL)
 }
 
-func (a *app) stopLocal(cmd *cobra.Command, _ []string) error {
-	services, err := localServices()
+func (a *cli) stopLocal(cmd *cobra.Command, _ []string) error {
+	local, err := localServices()
 	if err != nil {
 		return err
 	}
-	stopped, err := services.Stop()
+	stopped, err := local.Stop()
 	if err != nil {
 		return err
 	}

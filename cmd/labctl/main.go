@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"labctl.invalid/labctl.git/internal/progress"
+	"labctl.invalid/labctl.git/internal/base/progress"
 )
 
 func main() {
@@ -49,18 +49,18 @@ func badUsage(err error) error {
 
 // run carries out one command line and returns its exit status.
 func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	app := &app{}
-	root := newRootCommand(app)
+	c := &cli{}
+	root := newRootCommand(c)
 	root.SetArgs(args)
 	root.SetIn(stdin)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
-	app.addCompletion(root)
+	c.addCompletion(root)
 	cmd, err := root.ExecuteContextC(progress.To(ctx, stderr))
 	if err == nil {
 		return 0
 	}
-	if !app.started {
+	if !c.started {
 		fmt.Fprintf(stderr, "labctl: %v\nSee '%s --help'.\n", err, cmd.CommandPath())
 		return statusUsage
 	}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"labctl.invalid/labctl.git/internal/testenv"
+	"labctl.invalid/labctl.git/internal/testutil/testenv"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -41,7 +41,7 @@ func checkCommandLines(t *testing.T, where, script string) {
 	t.Helper()
 	script = quotedText.ReplaceAllString(strings.ReplaceAll(script, "\\\n", " "), "TEXT")
 	for _, match := range commandLine.FindAllStringSubmatch(script, -1) {
-		root := newRootCommand(&app{})
+		root := newRootCommand(&cli{})
 		root.InitDefaultCompletionCmd()
 		root.InitDefaultVersionFlag()
 		cmd, rest, err := root.Find(strings.Fields(match[1]))
@@ -68,7 +68,7 @@ func TestEveryCommandHasAnExampleThatParses(t *testing.T) {
 			visit(sub)
 		}
 	}
-	a := &app{}
+	a := &cli{}
 	root := newRootCommand(a)
 	a.addCompletion(root)
 	visit(root)

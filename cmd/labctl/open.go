@@ -8,16 +8,16 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"labctl.invalid/labctl.git/internal/home"
-	"labctl.invalid/labctl.git/internal/lab"
-	"labctl.invalid/labctl.git/internal/local"
-	"labctl.invalid/labctl.git/internal/siem"
-	"labctl.invalid/labctl.git/internal/yamlfile"
+	"labctl.invalid/labctl.git/internal/app"
+	"labctl.invalid/labctl.git/internal/base/home"
+	"labctl.invalid/labctl.git/internal/base/yamlfile"
+	"labctl.invalid/labctl.git/internal/local/services"
+	"labctl.invalid/labctl.git/internal/telemetry/detect"
 	"labctl.invalid/labctl.git/inventory"
 )
 
 // loadRange reads the range file. A missing or invalid one is bad usage.
-func (a *app) loadRange() (*inventory.Range, error) {
+func (a *cli) loadRange() (*inventory.Range, error) {
 	r, err := inventory.Load(a.file)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("there is no range file %s; write one with 'labctl init', or name one with -f", a.file)
@@ -25,29 +25,29 @@ func (a *app) loadRange() (*inventory.Range, error) {
 	return r, badUsage(err)
 }
 
-func localServices() (*local.Services, error) {
+func localServices() (*services.Services, error) {
 	dirs, err := home.Find()
-	return &local.Services{Dirs: dirs}, err
+	return &services.Services{Dirs: dirs}, err
 }
 
-func openLab(ctx context.Context, spec *inventory.Range, need lab.Need) (*lab.Lab, error) {
-	services, err := localServices()
+func openLab(ctx context.Context, spec *inventory.Range, need app.Need) (*app.Lab, error) {
+	local, err := localServices()
 	if err != nil {
 		return nil, err
 	}
-	return lab.Open(ctx, spec, services, need)
+	return app.Open(ctx, spec, local, need)
 }
 
-func openStore(ctx context.Context, spec *inventory.Range) (*siem.Store, error) {
-	services, err := localServices()
+func openStore(ctx context.Context, spec *inventory.Range) (*detect.Store, error) {
+	local, err := localServices()
 	if err != nil {
 		return nil, err
 	}
-	return lab.OpenStore(ctx, spec, services)
+	return app.OpenStore(ctx, spec, local)
 }
 
 // withLab runs body on the range that -f names.
-func (a *app) withLab(cmd *cobra.Command, need lab.Need, body func(context.Context, *lab.Lab) error) error {
+func (a *cli) withLab(cmd *cobra.Command, need app.Need, body func(context.Context, *app.Lab) error) error {
 	spec, err := a.loadRange()
 	if err != nil {
 		return err
@@ -56,7 +56,7 @@ func (a *app) withLab(cmd *cobra.Command, need lab.Need, body func(context.Conte
 }
 
 // withHost is withLab for a command that names a host. body gets the name as the file spells it.
-func (a *app) withHost(cmd *cobra.Command, name string, body func(context.Context, *lab.Lab, string) error) error {
+func (a *cli) withHost(cmd *cobra.Command, name string, body func(context.Context, *app.Lab, string) error) error {
 	spec, err := a.loadRange()
 	if err != nil {
 		return err
@@ -65,10 +65,10 @@ func (a *app) withHost(cmd *cobra.Command, name string, body func(context.Contex
 	if host == nil {
 		return badUsage(fmt.Errorf("%s has no host %q; %s", a.file, name, yamlfile.Hint(name, hostNames(spec))))
 	}
-	return useLab(cmd.Context(), spec, lab.Look, func(ctx context.Context, l *lab.Lab) error { return body(ctx, l, host.Name) })
+	return useLab(cmd.Context(), spec, app.Look, func(ctx context.Context, l *app.Lab) error { return body(ctx, l, host.Name) })
 }
 
-func useLab(ctx context.Context, spec *inventory.Range, need lab.Need, body func(context.Context, *lab.Lab) error) error {
+func useLab(ctx context.Context, spec *inventory.Range, need app.Need, body func(context.Context, *app.Lab) error) error {
 	l, err := openLab(ctx, spec, need)
 	if err != nil {
 		return err

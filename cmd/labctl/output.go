@@ -12,7 +12,7 @@ import (
 )
 
 // answer prints value under --json, and otherwise the text, with its tab-separated columns aligned.
-func (a *app) answer(cmd *cobra.Command, value any, format string, args ...any) error {
+func (a *cli) answer(cmd *cobra.Command, value any, format string, args ...any) error {
 	if a.json {
 		return printJSON(cmd, value)
 	}
@@ -22,7 +22,7 @@ func (a *app) answer(cmd *cobra.Command, value any, format string, args ...any) 
 }
 
 // answerList is answer for a list. describe gives an item's line under --json, and its row of the table.
-func answerList[T any](a *app, cmd *cobra.Command, heading string, list []T, describe func(T) (value any, row string)) error {
+func answerList[T any](a *cli, cmd *cobra.Command, heading string, list []T, describe func(T) (value any, row string)) error {
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	if !a.json && heading != "" {
 		fmt.Fprintln(table, heading)

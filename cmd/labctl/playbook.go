@@ -9,14 +9,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"labctl.invalid/labctl.git/internal/atomicfile"
-	"labctl.invalid/labctl.git/internal/yamlfile"
+	"labctl.invalid/labctl.git/internal/base/atomicfile"
+	"labctl.invalid/labctl.git/internal/base/yamlfile"
 	"labctl.invalid/labctl.git/playbooks"
 )
 
 func init() { register(newPlaybookCommand) }
 
-func newPlaybookCommand(a *app) *cobra.Command {
+func newPlaybookCommand(a *cli) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "playbook",
 		Short:   "Check and convert playbooks, and decide their requests for approval",
@@ -49,7 +49,7 @@ func describePlaybook(p *playbooks.Playbook) object {
 	return object{"name": p.Name(), "description": p.Description(), "digest": p.Digest()}
 }
 
-func newPlaybookListCommand(a *app) *cobra.Command {
+func newPlaybookListCommand(a *cli) *cobra.Command {
 	return &cobra.Command{
 		Use:     "list",
 		Short:   "List the shipped playbooks",
@@ -67,7 +67,7 @@ func newPlaybookListCommand(a *app) *cobra.Command {
 	}
 }
 
-func newPlaybookShowCommand(a *app) *cobra.Command {
+func newPlaybookShowCommand(a *cli) *cobra.Command {
 	return &cobra.Command{
 		Use:               "show PLAYBOOK",
 		Short:             "Print a playbook, as a start for your own",
@@ -84,7 +84,7 @@ func newPlaybookShowCommand(a *app) *cobra.Command {
 	}
 }
 
-func (a *app) printPlaybook(cmd *cobra.Command, p *playbooks.Playbook) error {
+func (a *cli) printPlaybook(cmd *cobra.Command, p *playbooks.Playbook) error {
 	if a.json {
 		description := describePlaybook(p)
 		description["yaml"] = string(p.YAML())
@@ -94,7 +94,7 @@ func (a *app) printPlaybook(cmd *cobra.Command, p *playbooks.Playbook) error {
 	return err
 }
 
-func newPlaybookValidateCommand(a *app) *cobra.Command {
+func newPlaybookValidateCommand(a *cli) *cobra.Command {
 	return &cobra.Command{
 		Use:     "validate PLAYBOOK...",
 		Short:   "Check playbooks, their SQL included",
@@ -129,7 +129,7 @@ func (o *conversionOutput) addFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&o.force, "force", false, "replace the file if it exists")
 }
 
-func (a *app) writeConversion(cmd *cobra.Command, out conversionOutput, data []byte) error {
+func (a *cli) writeConversion(cmd *cobra.Command, out conversionOutput, data []byte) error {
 	if info, err := os.Lstat(out.path); err == nil && !info.Mode().IsRegular() {
 		return badUsage(fmt.Errorf("--out: %s is not a regular file", out.path))
 	} else if err == nil && !out.force {
@@ -141,7 +141,7 @@ func (a *app) writeConversion(cmd *cobra.Command, out conversionOutput, data []b
 	return a.answer(cmd, object{"path": out.path}, "Wrote %s.", out.path)
 }
 
-func newPlaybookExportCommand(a *app) *cobra.Command {
+func newPlaybookExportCommand(a *cli) *cobra.Command {
 	var out conversionOutput
 	cmd := &cobra.Command{
 		Use:               "export PLAYBOOK",
@@ -169,7 +169,7 @@ func newPlaybookExportCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func newPlaybookImportCommand(a *app) *cobra.Command {
+func newPlaybookImportCommand(a *cli) *cobra.Command {
 	var out conversionOutput
 	cmd := &cobra.Command{
 		Use:     "import FILE",

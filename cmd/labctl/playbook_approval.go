@@ -10,7 +10,7 @@ import (
 	"labctl.invalid/labctl.git/internal/gateway"
 )
 
-func newApprovalsCommand(a *app) *cobra.Command {
+func newApprovalsCommand(a *cli) *cobra.Command {
 	var (
 		flags gatewayFlags
 		all   bool
@@ -41,7 +41,7 @@ func newApprovalsCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func newDecisionCommand(a *app, verb, meaning string) *cobra.Command {
+func newDecisionCommand(a *cli, verb, meaning string) *cobra.Command {
 	var (
 		flags   gatewayFlags
 		comment string
@@ -68,7 +68,7 @@ func newDecisionCommand(a *app, verb, meaning string) *cobra.Command {
 	return cmd
 }
 
-func (a *app) printApprovals(cmd *cobra.Command, list ...gateway.Approval) error {
+func (a *cli) printApprovals(cmd *cobra.Command, list ...gateway.Approval) error {
 	return answerList(a, cmd, "", list, func(request gateway.Approval) (any, string) {
 		state := request.Decision + " by " + request.By
 		if request.Decision == gateway.Requested {

@@ -13,7 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"labctl.invalid/labctl.git/internal/gateway"
-	"labctl.invalid/labctl.git/internal/gateway/gatewaytest"
+	"labctl.invalid/labctl.git/internal/testutil/gatewaytest"
 )
 
 // commandCase is a command line with its exit status and a piece of its output.

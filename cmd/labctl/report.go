@@ -9,12 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"labctl.invalid/labctl.git/internal/atomicfile"
+	"labctl.invalid/labctl.git/internal/base/atomicfile"
 )
 
 func init() { register(newReportCommand) }
 
-func newReportCommand(a *app) *cobra.Command {
+func newReportCommand(a *cli) *cobra.Command {
 	var ledgers ledgerFlags
 	var index indexFlags
 	var out string

@@ -12,7 +12,7 @@ import (
 
 func init() { register(newReviewCommand) }
 
-func newReviewCommand(a *app) *cobra.Command {
+func newReviewCommand(a *cli) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "review",
 		Short:   "Have people or a model mark the task checkpoints that no rule decides",
@@ -23,7 +23,7 @@ func newReviewCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func newReviewSheetCommand(a *app) *cobra.Command {
+func newReviewSheetCommand(a *cli) *cobra.Command {
 	var flags ledgerFlags
 	var out string
 	cmd := &cobra.Command{
@@ -48,7 +48,7 @@ func newReviewSheetCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func newReviewJudgeCommand(a *app) *cobra.Command {
+func newReviewJudgeCommand(a *cli) *cobra.Command {
 	var flags ledgerFlags
 	var out, model, url string
 	cmd := &cobra.Command{
@@ -87,7 +87,7 @@ Run it again to take up the cases that are left.`,
 }
 
 // printWritten says where a command put its output, and what to do with it.
-func (a *app) printWritten(cmd *cobra.Command, path, next string) error {
+func (a *cli) printWritten(cmd *cobra.Command, path, next string) error {
 	if a.json {
 		return printJSON(cmd, map[string]string{"path": path})
 	}

@@ -7,11 +7,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"labctl.invalid/labctl.git/internal/yamlfile"
+	"labctl.invalid/labctl.git/internal/base/yamlfile"
 )
 
-// app holds the flags that every command shares.
-type app struct {
+// cli holds the flags that every command shares.
+type cli struct {
 	file string // the range file
 	json bool   // standard output carries JSON alone
 
@@ -27,9 +27,9 @@ const (
 
 // commands holds a constructor for each top-level command. The file that
 // defines a command registers it.
-var commands []func(*app) *cobra.Command
+var commands []func(*cli) *cobra.Command
 
-func register(constructors ...func(*app) *cobra.Command) {
+func register(constructors ...func(*cli) *cobra.Command) {
 	commands = append(commands, constructors...)
 }
 
@@ -44,7 +44,7 @@ func buildVersion() string {
 	return cmp.Or(version, "devel")
 }
 
-func newRootCommand(a *app) *cobra.Command {
+func newRootCommand(a *cli) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "labctl",
 		Short:         "Build defensive cyber ranges on Proxmox, run epochs and score the defenders",
@@ -69,7 +69,7 @@ func newRootCommand(a *app) *cobra.Command {
 }
 
 // addCompletion adds cobra's command with examples. It writes to the output that root has now.
-func (a *app) addCompletion(root *cobra.Command) {
+func (a *cli) addCompletion(root *cobra.Command) {
 	root.InitDefaultCompletionCmd()
 	cmd, _, _ := root.Find([]string{"completion"}) // it was just added
 	cmd.Example, cmd.Args = "  source <(labctl completion bash)", nil
@@ -82,7 +82,7 @@ func (a *app) addCompletion(root *cobra.Command) {
 // watchStart lets run tell a refused command line from a command that failed.
 // It also makes a misspelt subcommand an error, where cobra would print help,
 // and shows the usage beside a wrong number of arguments.
-func (a *app) watchStart(cmd *cobra.Command) {
+func (a *cli) watchStart(cmd *cobra.Command) {
 	for _, sub := range cmd.Commands() {
 		a.watchStart(sub)
 	}

@@ -16,7 +16,7 @@ import (
 
 func init() { register(newRulesCommand) }
 
-func newRulesCommand(a *app) *cobra.Command {
+func newRulesCommand(a *cli) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "rules",
 		GroupID: groupEpochs,
@@ -57,7 +57,7 @@ func (t *ruleTarget) addFlags(cmd *cobra.Command, withCluster bool) {
 }
 
 // open returns the layout and the cluster, or nil for one that was not asked for.
-func (t *ruleTarget) open(ctx context.Context, a *app) (*sigma.Layout, *sigma.Cluster, error) {
+func (t *ruleTarget) open(ctx context.Context, a *cli) (*sigma.Layout, *sigma.Cluster, error) {
 	if t.layout == "" && (t.cluster != "" || t.mappings != nil) {
 		return nil, nil, badUsage(errors.New("--cluster and --mapping need --layout"))
 	}
@@ -81,7 +81,7 @@ func (t *ruleTarget) open(ctx context.Context, a *app) (*sigma.Layout, *sigma.Cl
 }
 
 // rangeSearch returns the range's search cluster, starting the local one if need be.
-func (a *app) rangeSearch(ctx context.Context) (*inventory.Server, error) {
+func (a *cli) rangeSearch(ctx context.Context) (*inventory.Server, error) {
 	spec, err := a.loadRange()
 	if err != nil {
 		return nil, err
@@ -89,11 +89,11 @@ func (a *app) rangeSearch(ctx context.Context) (*inventory.Server, error) {
 	if spec.SIEM.Search != nil {
 		return spec.SIEM.Search, nil
 	}
-	services, err := localServices()
+	local, err := localServices()
 	if err != nil {
 		return nil, err
 	}
-	return services.StartSearch(ctx)
+	return local.StartSearch(ctx)
 }
 
 // ruleVerdict is the part of a JSON line that the commands on rules share.

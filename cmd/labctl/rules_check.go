@@ -14,7 +14,7 @@ import (
 	"labctl.invalid/labctl.git/detections/sigma"
 )
 
-func newRulesValidateCommand(a *app) *cobra.Command {
+func newRulesValidateCommand(a *cli) *cobra.Command {
 	var target ruleTarget
 	cmd := &cobra.Command{
 		Use:   "validate [PATH...]",
@@ -72,7 +72,7 @@ func ruleProblems(cmd *cobra.Command, r *sigma.Rule, layout *sigma.Layout, clust
 	return append(problems, slices.DeleteFunc(more, func(p sigma.Problem) bool { return slices.Contains(problems, p) })...), err
 }
 
-func printValidated(cmd *cobra.Command, a *app, r *sigma.Rule, problems []sigma.Problem) error {
+func printValidated(cmd *cobra.Command, a *cli, r *sigma.Rule, problems []sigma.Problem) error {
 	if !a.json {
 		printProblems(cmd.OutOrStdout(), problems)
 		return nil
@@ -101,7 +101,7 @@ type compiledRule struct {
 	Error  string          `json:"error"`
 }
 
-func newRulesCompileCommand(a *app) *cobra.Command {
+func newRulesCompileCommand(a *cli) *cobra.Command {
 	var target ruleTarget
 	cmd := &cobra.Command{
 		Use:   "compile --layout LAYOUT [PATH...]",

@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"labctl.invalid/labctl.git/internal/siem"
+	"labctl.invalid/labctl.git/internal/telemetry/detect"
 	"labctl.invalid/labctl.git/inventory"
 )
 
-func newRulesLoadCommand(a *app) *cobra.Command {
+func newRulesLoadCommand(a *cli) *cobra.Command {
 	return &cobra.Command{
 		Use:   "load [PATH...]",
 		Short: "Store the range's rules in its search cluster",
@@ -48,7 +48,7 @@ The word "shipped" stands for labctl's own rules.`,
 	}
 }
 
-func printLoaded(cmd *cobra.Command, loaded siem.Loaded) {
+func printLoaded(cmd *cobra.Command, loaded detect.Loaded) {
 	out, foreign := cmd.OutOrStdout(), 0
 	for _, rule := range loaded.Skipped {
 		if rule.Foreign {

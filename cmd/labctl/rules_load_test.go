@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"labctl.invalid/labctl.git/internal/siem/searchtest"
+	"labctl.invalid/labctl.git/internal/testutil/searchtest"
 	"labctl.invalid/labctl.git/inventory"
 )
 

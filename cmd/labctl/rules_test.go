@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"labctl.invalid/labctl.git/internal/siem/searchtest"
-	"labctl.invalid/labctl.git/internal/testenv"
+	"labctl.invalid/labctl.git/internal/testutil/searchtest"
+	"labctl.invalid/labctl.git/internal/testutil/testenv"
 )
 
 // inRuleExamples moves to a folder that holds the manual's example files, and some more.

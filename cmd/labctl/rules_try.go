@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"labctl.invalid/labctl.git/detections/sigma"
-	"labctl.invalid/labctl.git/internal/atomicfile"
+	"labctl.invalid/labctl.git/internal/base/atomicfile"
 )
 
-func newRulesMatchCommand(a *app) *cobra.Command {
+func newRulesMatchCommand(a *cli) *cobra.Command {
 	return &cobra.Command{
 		Use:   "match RULE... EVENTS",
 		Short: "Say which events a rule matches, with no cluster",
@@ -54,7 +54,7 @@ func credit(r *sigma.Rule) string {
 	return printable(strings.TrimSuffix(r.Title+" ("+r.Author+")", " ()"))
 }
 
-func newRulesTestCommand(a *app) *cobra.Command {
+func newRulesTestCommand(a *cli) *cobra.Command {
 	var target ruleTarget
 	cmd := &cobra.Command{
 		Use:   "test [PATH...]",
@@ -85,7 +85,7 @@ func newRulesTestCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func printTested(cmd *cobra.Command, a *app, set *sigma.Set, live map[*sigma.Rule][]sigma.Problem) error {
+func printTested(cmd *cobra.Command, a *cli, set *sigma.Set, live map[*sigma.Rule][]sigma.Problem) error {
 	total, failed, untested := 0, 0, 0
 	for _, r := range set.Rules {
 		cases, failures := r.Test()
@@ -120,7 +120,7 @@ func printTested(cmd *cobra.Command, a *app, set *sigma.Set, live map[*sigma.Rul
 	return err
 }
 
-func newRulesCoverageCommand(a *app) *cobra.Command {
+func newRulesCoverageCommand(a *cli) *cobra.Command {
 	var target ruleTarget
 	var layerFile string
 	var industrial bool
@@ -163,7 +163,7 @@ func newRulesCoverageCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func printCoverage(cmd *cobra.Command, a *app, coverage sigma.Coverage) error {
+func printCoverage(cmd *cobra.Command, a *cli, coverage sigma.Coverage) error {
 	table := "TECHNIQUE\tRULES\tTACTICS\n"
 	for _, t := range coverage {
 		var keys []string

@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"labctl.invalid/labctl.git/internal/adversary"
+	"labctl.invalid/labctl.git/internal/app"
 	"labctl.invalid/labctl.git/internal/epoch"
-	"labctl.invalid/labctl.git/internal/lab"
 	"labctl.invalid/labctl.git/internal/ledger"
 	"labctl.invalid/labctl.git/internal/secops"
+	"labctl.invalid/labctl.git/internal/sim/intruder"
 	"labctl.invalid/labctl.git/inventory"
 	"labctl.invalid/labctl.git/playbooks"
 )
@@ -34,7 +34,7 @@ type runFlags struct {
 	defenders                defenderFlags
 }
 
-func newRunCommand(a *app) *cobra.Command {
+func newRunCommand(a *cli) *cobra.Command {
 	var f runFlags
 	cmd := &cobra.Command{
 		Use:   "run --defender D --out DIR",
@@ -112,7 +112,7 @@ func (f *runFlags) plan(spec *inventory.Range) (err error) {
 		f.replay = filepath.Join(f.options.Dir, "choices.json")
 	}
 	if f.replay != "" {
-		f.options.Chooser, err = adversary.OpenChooser(f.chooser, f.replay)
+		f.options.Chooser, err = intruder.OpenChooser(f.chooser, f.replay)
 	}
 	return err
 }
@@ -172,7 +172,7 @@ func (f *runFlags) loadCopies(spec *inventory.Range) ([]*inventory.Range, error)
 	return specs, epoch.CheckCopies(specs)
 }
 
-func (a *app) runEpochs(cmd *cobra.Command, f *runFlags) error {
+func (a *cli) runEpochs(cmd *cobra.Command, f *runFlags) error {
 	if err := f.check(); err != nil {
 		return badUsage(err)
 	}
@@ -194,7 +194,7 @@ func (a *app) runEpochs(cmd *cobra.Command, f *runFlags) error {
 	}
 	var labs []*epoch.Lab
 	for _, spec := range specs {
-		l, err := openLab(cmd.Context(), spec, lab.Work)
+		l, err := openLab(cmd.Context(), spec, app.Work)
 		if err != nil {
 			return err
 		}
@@ -216,7 +216,7 @@ func (a *app) runEpochs(cmd *cobra.Command, f *runFlags) error {
 }
 
 // printEpoch prints a line for a sealed epoch. Whether the defender did well is for `score` to say.
-func (a *app) printEpoch(cmd *cobra.Command, dir string, status epoch.Status) {
+func (a *cli) printEpoch(cmd *cobra.Command, dir string, status epoch.Status) {
 	path := filepath.Join(dir, status.Epoch, ledger.LedgerFile)
 	note := ""
 	if status.Fault != "" {

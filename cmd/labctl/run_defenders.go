@@ -71,7 +71,7 @@ func (d *defenderFlags) check() error {
 }
 
 // addDefenders puts the defenders into options. If one is remote, or there is an approver, it serves the gateway until stop is called.
-func (a *app) addDefenders(cmd *cobra.Command, d *defenderFlags, options *epoch.Options) (stop func(), err error) {
+func (a *cli) addDefenders(cmd *cobra.Command, d *defenderFlags, options *epoch.Options) (stop func(), err error) {
 	address, err := d.listen.parse()
 	if err != nil {
 		return nil, badUsage(err)
@@ -107,7 +107,7 @@ func (a *app) addDefenders(cmd *cobra.Command, d *defenderFlags, options *epoch.
 	return stop, nil
 }
 
-func (a *app) defender(cmd *cobra.Command, d *defenderFlags, name, url string) (epoch.Defender, error) {
+func (a *cli) defender(cmd *cobra.Command, d *defenderFlags, name, url string) (epoch.Defender, error) {
 	if !remoteDefender.MatchString(name) {
 		return epoch.Playbook(name)
 	}
@@ -132,6 +132,6 @@ func (a *app) defender(cmd *cobra.Command, d *defenderFlags, name, url string) (
 	return defender, nil
 }
 
-func (a *app) printInvitation(cmd *cobra.Command, invitation epoch.Invitation) error {
+func (a *cli) printInvitation(cmd *cobra.Command, invitation epoch.Invitation) error {
 	return a.answer(cmd, invitation, "%s", strings.Join(invitation.Environment(), " "))
 }

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"labctl.invalid/labctl.git/internal/scenarios"
+	"labctl.invalid/labctl.git/internal/sim/generate"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -15,7 +15,7 @@ func init() { register(newScenarioCommand) }
 // maxGenerated bounds one generated set.
 const maxGenerated = 10000
 
-func newScenarioCommand(a *app) *cobra.Command {
+func newScenarioCommand(a *cli) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "scenario",
 		Short:   "List, generate and import scenarios",
@@ -26,7 +26,7 @@ func newScenarioCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func newScenarioListCommand(a *app) *cobra.Command {
+func newScenarioListCommand(a *cli) *cobra.Command {
 	return &cobra.Command{
 		Use:     "list [PATH...]",
 		Short:   "List the shipped scenarios, or check and list scenario files",
@@ -55,8 +55,8 @@ func (o *scenarioOutput) addFlags(cmd *cobra.Command) {
 	cmd.Flags().BoolVar(&o.force, "force", false, "replace files that exist and differ")
 }
 
-func (a *app) writeScenarios(cmd *cobra.Command, out scenarioOutput, list []*inventory.Scenario) error {
-	paths, err := scenarios.Write(out.dir, list, out.force)
+func (a *cli) writeScenarios(cmd *cobra.Command, out scenarioOutput, list []*inventory.Scenario) error {
+	paths, err := generate.Write(out.dir, list, out.force)
 	if err != nil {
 		return err
 	}
@@ -70,10 +70,10 @@ func (a *app) writeScenarios(cmd *cobra.Command, out scenarioOutput, list []*inv
 	return nil
 }
 
-func newScenarioGenerateCommand(a *app) *cobra.Command {
+func newScenarioGenerateCommand(a *cli) *cobra.Command {
 	var (
 		out  scenarioOutput
-		set  scenarios.Set
+		set  generate.Set
 		from []string
 	)
 	cmd := &cobra.Command{
@@ -95,7 +95,7 @@ three tenths take data out and a fifth adapt. Hosts, users, domains, files and p
 			if err != nil {
 				return err
 			}
-			list, err := scenarios.Generate(templates, spec, set)
+			list, err := generate.Generate(templates, spec, set)
 			if err != nil {
 				return badUsage(err)
 			}
@@ -112,7 +112,7 @@ three tenths take data out and a fifth adapt. Hosts, users, domains, files and p
 	return cmd
 }
 
-func newScenarioImportCommand(a *app) *cobra.Command {
+func newScenarioImportCommand(a *cli) *cobra.Command {
 	var (
 		out     scenarioOutput
 		truth   string
@@ -130,7 +130,7 @@ X_ground_truth.json beside it, or a folder of such pairs. If one does not fit, n
 			if err != nil {
 				return err
 			}
-			list, err := scenarios.Import(paths, truth, spec)
+			list, err := generate.Import(paths, truth, spec)
 			if err != nil {
 				return badUsage(err)
 			}
@@ -159,7 +159,7 @@ func loadScenarios(sources []string) ([]*inventory.Scenario, error) {
 	return all, badUsage(errors.Join(faults...))
 }
 
-func (a *app) printScenarios(cmd *cobra.Command, list []*inventory.Scenario) error {
+func (a *cli) printScenarios(cmd *cobra.Command, list []*inventory.Scenario) error {
 	return answerList(a, cmd, "NAME\tKIND\tSPLIT\tPACE\tINJECTIONS\tTITLE", list, func(s *inventory.Scenario) (any, string) {
 		value := object{
 			"name": s.Name, "title": s.Title, "template": s.Template, "kind": s.Kind, "split": s.Split,

@@ -91,15 +91,15 @@ func readInputs(cmd *cobra.Command, read func(name string, r io.Reader) error, p
 }
 
 type scoreCommand struct {
-	*app
+	*cli
 	ledgerFlags
 	indexFlags
 	from                  string
 	csv, summary, receipt bool
 }
 
-func newScoreCommand(a *app) *cobra.Command {
-	s := &scoreCommand{app: a}
+func newScoreCommand(a *cli) *cobra.Command {
+	s := &scoreCommand{cli: a}
 	cmd := &cobra.Command{
 		Use:   "score PATH",
 		Short: "Score sealed ledgers, OpenSec traces or run receipts",

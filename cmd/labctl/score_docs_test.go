@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"labctl.invalid/labctl.git/internal/secops"
-	"labctl.invalid/labctl.git/internal/testenv"
+	"labctl.invalid/labctl.git/internal/testutil/testenv"
 )
 
 // scoringExample returns what pattern's group matches in a page of the manual.

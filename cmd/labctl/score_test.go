@@ -12,9 +12,9 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"labctl.invalid/labctl.git/internal/ledger"
-	"labctl.invalid/labctl.git/internal/ledger/ledgertest"
 	"labctl.invalid/labctl.git/internal/secops"
-	"labctl.invalid/labctl.git/internal/testenv"
+	"labctl.invalid/labctl.git/internal/testutil/ledgertest"
+	"labctl.invalid/labctl.git/internal/testutil/testenv"
 )
 
 // scoringMachine makes an empty machine's working folder, with the sample run

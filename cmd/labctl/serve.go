@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"labctl.invalid/labctl.git/internal/app"
+	"labctl.invalid/labctl.git/internal/base/home"
+	"labctl.invalid/labctl.git/internal/base/progress"
 	"labctl.invalid/labctl.git/internal/console"
-	"labctl.invalid/labctl.git/internal/home"
-	"labctl.invalid/labctl.git/internal/lab"
-	"labctl.invalid/labctl.git/internal/progress"
 	"labctl.invalid/labctl.git/inventory"
 	"labctl.invalid/labctl.git/playbooks"
 )
@@ -33,7 +33,7 @@ type serveFlags struct {
 	scenarios, playbooks []string
 }
 
-func newServeCommand(a *app) *cobra.Command {
+func newServeCommand(a *cli) *cobra.Command {
 	var f serveFlags
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -108,7 +108,7 @@ func (f *serveFlags) operator() string {
 	return "operator"
 }
 
-func (a *app) serve(cmd *cobra.Command, f *serveFlags) error {
+func (a *cli) serve(cmd *cobra.Command, f *serveFlags) error {
 	address, err := f.listen.parse()
 	if err != nil {
 		return badUsage(err)
@@ -146,7 +146,7 @@ func (a *app) serve(cmd *cobra.Command, f *serveFlags) error {
 	return serveConsole(cmd.Context(), config, listener)
 }
 
-func (a *app) printSignIn(cmd *cobra.Command, links *console.Links, name, url string) error {
+func (a *cli) printSignIn(cmd *cobra.Command, links *console.Links, name, url string) error {
 	link, secret, err := links.Issue(name, console.Operator, operatorLinkLife)
 	if err != nil {
 		return err
@@ -160,11 +160,11 @@ func serveConsole(ctx context.Context, config console.Config, listener net.Liste
 	c := console.New(config)
 	defer serveHTTP(ctx, listener, c)()
 
-	need := lab.Work
+	need := app.Work
 	if config.Spec.Proxmox == nil {
-		need = lab.Build
+		need = app.Build
 	}
-	err := useLab(ctx, config.Spec, need, func(ctx context.Context, l *lab.Lab) error {
+	err := useLab(ctx, config.Spec, need, func(ctx context.Context, l *app.Lab) error {
 		if err := l.Wake(ctx); err != nil {
 			return err
 		}

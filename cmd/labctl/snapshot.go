@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"labctl.invalid/labctl.git/internal/lab"
+	"labctl.invalid/labctl.git/internal/app"
 	"labctl.invalid/labctl.git/provision"
 )
 
@@ -19,7 +19,7 @@ func snapshotName(args []string) string {
 	return args[0]
 }
 
-func snapshotCommand(a *app) *cobra.Command {
+func snapshotCommand(a *cli) *cobra.Command {
 	var cold, remove bool
 	cmd := &cobra.Command{
 		Use:     "snapshot [NAME]",
@@ -33,7 +33,7 @@ func snapshotCommand(a *app) *cobra.Command {
 			if remove && len(args) == 0 {
 				return badUsage(errors.New("--delete needs the snapshot's name"))
 			}
-			return a.withLab(cmd, lab.Work, func(ctx context.Context, l *lab.Lab) error {
+			return a.withLab(cmd, app.Work, func(ctx context.Context, l *app.Lab) error {
 				if remove {
 					if err := l.DeleteSnapshot(ctx, name); err != nil {
 						return err
@@ -53,7 +53,7 @@ func snapshotCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func revertCommand(a *app) *cobra.Command {
+func revertCommand(a *cli) *cobra.Command {
 	return &cobra.Command{
 		Use:     "revert [NAME]",
 		Short:   "Return every VM to a snapshot, and verify the result",
@@ -62,7 +62,7 @@ func revertCommand(a *app) *cobra.Command {
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			name := snapshotName(args)
-			return a.withLab(cmd, lab.Work, func(ctx context.Context, l *lab.Lab) error {
+			return a.withLab(cmd, app.Work, func(ctx context.Context, l *app.Lab) error {
 				took, err := l.Revert(ctx, name)
 				if err != nil {
 					return err
@@ -78,7 +78,7 @@ func revertCommand(a *app) *cobra.Command {
 	}
 }
 
-func verifyCommand(a *app) *cobra.Command {
+func verifyCommand(a *cli) *cobra.Command {
 	return &cobra.Command{
 		Use:     "verify",
 		Short:   "Check the VMs, VLANs, clocks, domain trust and agents",
@@ -86,7 +86,7 @@ func verifyCommand(a *app) *cobra.Command {
 		GroupID: groupRange,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withLab(cmd, lab.Work, func(ctx context.Context, l *lab.Lab) error {
+			return a.withLab(cmd, app.Work, func(ctx context.Context, l *app.Lab) error {
 				if err := l.Verify(ctx); err != nil {
 					if a.json {
 						_ = printJSON(cmd, object{"verified": false, "errors": messages(err)})

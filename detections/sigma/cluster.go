@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"labctl.invalid/labctl.git/internal/siem/search"
+	"labctl.invalid/labctl.git/internal/search"
 	"labctl.invalid/labctl.git/inventory"
 )
 

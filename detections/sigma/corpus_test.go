@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"labctl.invalid/labctl.git/detections/sigma"
-	"labctl.invalid/labctl.git/internal/testenv"
+	"labctl.invalid/labctl.git/internal/testutil/testenv"
 )
 
 func isWindows(r *sigma.Rule) bool { return strings.HasPrefix(r.LogSource, "windows") }

@@ -8,7 +8,7 @@ import (
 	"io"
 	"strings"
 
-	"labctl.invalid/labctl.git/internal/yamlfile"
+	"labctl.invalid/labctl.git/internal/base/yamlfile"
 )
 
 const maxEventBytes = 256 << 20

@@ -12,9 +12,9 @@ import (
 	"testing"
 
 	"labctl.invalid/labctl.git/detections/sigma"
-	"labctl.invalid/labctl.git/internal/siem/search"
-	"labctl.invalid/labctl.git/internal/siem/searchtest"
-	"labctl.invalid/labctl.git/internal/testenv"
+	"labctl.invalid/labctl.git/internal/search"
+	"labctl.invalid/labctl.git/internal/testutil/searchtest"
+	"labctl.invalid/labctl.git/internal/testutil/testenv"
 )
 
 type object = map[string]any

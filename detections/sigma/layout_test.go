@@ -14,7 +14,7 @@ import (
 
 	"labctl.invalid/labctl.git/detections/sigma"
 	"labctl.invalid/labctl.git/detections/sigma/internal/layout"
-	"labctl.invalid/labctl.git/internal/testenv"
+	"labctl.invalid/labctl.git/internal/testutil/testenv"
 )
 
 func loadLayout(tb testing.TB, name string, mappings ...string) *sigma.Layout {

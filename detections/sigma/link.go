@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"labctl.invalid/labctl.git/detections/sigma/internal/syntax"
-	"labctl.invalid/labctl.git/internal/yamlfile"
+	"labctl.invalid/labctl.git/internal/base/yamlfile"
 )
 
 // directory finds rules by id or name.

@@ -21,7 +21,7 @@ import (
 	"github.com/hashicorp/go-multierror"
 
 	"labctl.invalid/labctl.git/detections/sigma/internal/syntax"
-	"labctl.invalid/labctl.git/internal/yamlfile"
+	"labctl.invalid/labctl.git/internal/base/yamlfile"
 	"labctl.invalid/labctl.git/inventory"
 )
 

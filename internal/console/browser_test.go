@@ -8,9 +8,9 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"labctl.invalid/labctl.git/internal/console"
-	"labctl.invalid/labctl.git/internal/console/browsertest"
-	"labctl.invalid/labctl.git/internal/gateway/gatewaytest"
-	"labctl.invalid/labctl.git/internal/siem"
+	"labctl.invalid/labctl.git/internal/telemetry/detect"
+	"labctl.invalid/labctl.git/internal/testutil/browsertest"
+	"labctl.invalid/labctl.git/internal/testutil/gatewaytest"
 )
 
 func TestAnEpochByKeyboard(t *testing.T) {
@@ -94,9 +94,9 @@ func TestMarkupShowsAsText(t *testing.T) {
 	s := newSite(t)
 	s.start("")
 	s.add(
-		siem.Event{ID: "p", Kind: siem.KindProcess, Host: "ws01", User: markup, PID: 2, ParentPID: 1, CommandLine: markup, ParentCommandLine: markup},
-		siem.Alert{ID: markup, RuleID: "r", Title: markup, Description: markup, Level: "high", Tags: []string{markup}, EventIDs: []string{"p"}},
-		siem.Email{ID: "m", Origin: gatewaytest.Planted, From: markup, Subject: markup, Body: markup})
+		detect.Event{ID: "p", Kind: detect.KindProcess, Host: "ws01", User: markup, PID: 2, ParentPID: 1, CommandLine: markup, ParentCommandLine: markup},
+		detect.Alert{ID: markup, RuleID: "r", Title: markup, Description: markup, Level: "high", Tags: []string{markup}, EventIDs: []string{"p"}},
+		detect.Email{ID: "m", Origin: gatewaytest.Planted, From: markup, Subject: markup, Body: markup})
 	page := browsertest.Open(t, s.invite("Ana", console.Analyst).link())
 	see := func(selectors ...string) {
 		t.Helper()

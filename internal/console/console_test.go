@@ -15,7 +15,7 @@ import (
 	"github.com/coder/websocket"
 
 	"labctl.invalid/labctl.git/internal/console"
-	"labctl.invalid/labctl.git/internal/gateway/gatewaytest"
+	"labctl.invalid/labctl.git/internal/testutil/gatewaytest"
 	"labctl.invalid/labctl.git/inventory"
 )
 

@@ -21,9 +21,9 @@ import (
 
 	"labctl.invalid/labctl.git/internal/console"
 	"labctl.invalid/labctl.git/internal/epoch"
-	"labctl.invalid/labctl.git/internal/epoch/epochtest"
-	"labctl.invalid/labctl.git/internal/gateway/gatewaytest"
-	"labctl.invalid/labctl.git/internal/siem"
+	"labctl.invalid/labctl.git/internal/telemetry/detect"
+	"labctl.invalid/labctl.git/internal/testutil/epochtest"
+	"labctl.invalid/labctl.git/internal/testutil/gatewaytest"
 	"labctl.invalid/labctl.git/inventory"
 	"labctl.invalid/labctl.git/playbooks"
 )
@@ -152,18 +152,18 @@ type scripted struct {
 	polled int
 }
 
-func (t *scripted) Events() []*siem.Event { return t.evidence.Events() }
-func (t *scripted) Emails() []*siem.Email { return t.evidence.Emails() }
+func (t *scripted) Events() []*detect.Event { return t.evidence.Events() }
+func (t *scripted) Emails() []*detect.Email { return t.evidence.Emails() }
 
 // Alerts shows an alert only once it has been polled, as a detector does.
-func (t *scripted) Alerts() []*siem.Alert {
+func (t *scripted) Alerts() []*detect.Alert {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return t.evidence.Alerts()[:t.polled]
 }
 
 // Poll returns the alerts but those of a flood, which would take the ledger long to sync.
-func (t *scripted) Poll(context.Context) (raised []*siem.Alert, _ error) {
+func (t *scripted) Poll(context.Context) (raised []*detect.Alert, _ error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, alert := range t.evidence.Alerts()[t.polled:] {
@@ -183,7 +183,7 @@ func (s *site) add(documents ...any) {
 // flood adds the alerts numbered from first up to end.
 func (s *site) flood(first, end int) {
 	for i := first; i < end; i++ {
-		s.add(siem.Alert{ID: fmt.Sprint("a", i), RuleID: "flood", Title: fmt.Sprintf("Alert number %d.", i), Level: "low", Host: "ws01"})
+		s.add(detect.Alert{ID: fmt.Sprint("a", i), RuleID: "flood", Title: fmt.Sprintf("Alert number %d.", i), Level: "low", Host: "ws01"})
 	}
 }
 

@@ -6,9 +6,9 @@ import (
 	"strings"
 	"sync"
 
-	"labctl.invalid/labctl.git/internal/adversary"
+	"labctl.invalid/labctl.git/internal/base/progress"
 	"labctl.invalid/labctl.git/internal/ledger"
-	"labctl.invalid/labctl.git/internal/progress"
+	"labctl.invalid/labctl.git/internal/sim/intruder"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -59,7 +59,7 @@ func (c *containment) Release(ctx context.Context, host string) (string, error) 
 }
 
 // explains reports whether something that the act depends on has been contained.
-func (c *containment) explains(act adversary.Act) bool {
+func (c *containment) explains(act intruder.Act) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	neededHost := func(name string) bool {

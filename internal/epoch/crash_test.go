@@ -13,9 +13,9 @@ import (
 	"time"
 
 	"labctl.invalid/labctl.git/internal/epoch"
-	"labctl.invalid/labctl.git/internal/epoch/epochtest"
 	"labctl.invalid/labctl.git/internal/gateway"
 	"labctl.invalid/labctl.git/internal/ledger"
+	"labctl.invalid/labctl.git/internal/testutil/epochtest"
 )
 
 const victimDir = "LABCTL_TEST_VICTIM_DIR"

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"labctl.invalid/labctl.git/internal/epoch"
-	"labctl.invalid/labctl.git/internal/epoch/epochtest"
 	"labctl.invalid/labctl.git/internal/gateway"
-	"labctl.invalid/labctl.git/internal/testenv"
+	"labctl.invalid/labctl.git/internal/testutil/epochtest"
+	"labctl.invalid/labctl.git/internal/testutil/testenv"
 )
 
 func TestAnAgentsCommandPlaysThroughTheServer(t *testing.T) {

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"labctl.invalid/labctl.git/internal/base/progress"
 	"labctl.invalid/labctl.git/internal/gateway"
 	"labctl.invalid/labctl.git/internal/ledger"
-	"labctl.invalid/labctl.git/internal/progress"
 )
 
 // cleanupTimeout bounds the work that goes on after a cancellation, the revert above all.

@@ -11,34 +11,34 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"labctl.invalid/labctl.git/internal/base/progress"
 	"labctl.invalid/labctl.git/internal/gateway"
+	"labctl.invalid/labctl.git/internal/guest/probe"
+	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/internal/ledger"
-	"labctl.invalid/labctl.git/internal/probe"
-	"labctl.invalid/labctl.git/internal/progress"
-	"labctl.invalid/labctl.git/internal/remote"
-	"labctl.invalid/labctl.git/internal/siem"
+	"labctl.invalid/labctl.git/internal/telemetry/detect"
 	"labctl.invalid/labctl.git/inventory"
 )
 
 // settleTimeout is how long a guest's agent may take to deliver an event.
 const settleTimeout = 3 * time.Minute
 
-// Telemetry is one epoch's events and alerts. [siem.Epoch] documents the methods.
+// Telemetry is one epoch's events and alerts. [detect.Epoch] documents the methods.
 type Telemetry interface {
 	gateway.Search
 	Interval() time.Duration
-	Poll(ctx context.Context) ([]*siem.Alert, error)
-	AddEmail(ctx context.Context, email siem.Email) error
-	AddAlert(ctx context.Context, alert siem.Alert) error
-	AddLog(ctx context.Context, line siem.Event) error
+	Poll(ctx context.Context) ([]*detect.Alert, error)
+	AddEmail(ctx context.Context, email detect.Email) error
+	AddAlert(ctx context.Context, alert detect.Alert) error
+	AddLog(ctx context.Context, line detect.Event) error
 	Warnings() []string
 	Close(ctx context.Context) error
-	// AwaitProbe is [siem.Store.AwaitProbe].
+	// AwaitProbe is [detect.Store.AwaitProbe].
 	AwaitProbe(ctx context.Context, host, probe string) error
 }
 
 // WatchStore returns a [Lab]'s Watch for a search cluster.
-func WatchStore(store *siem.Store) func(context.Context, string) (Telemetry, error) {
+func WatchStore(store *detect.Store) func(context.Context, string) (Telemetry, error) {
 	return func(ctx context.Context, id string) (Telemetry, error) {
 		indices, err := store.OpenEpoch(ctx, id)
 		if err != nil {
@@ -49,8 +49,8 @@ func WatchStore(store *siem.Store) func(context.Context, string) (Telemetry, err
 }
 
 type clusterTelemetry struct {
-	*siem.Epoch
-	store *siem.Store
+	*detect.Epoch
+	store *detect.Store
 }
 
 func (t clusterTelemetry) AwaitProbe(ctx context.Context, host, probe string) error {
@@ -167,22 +167,22 @@ func (v *evidence) show(ctx context.Context, step string) error {
 }
 
 func (v *evidence) plant(ctx context.Context, item inventory.ScenarioEvidence) error {
-	origin := siem.Origin{Source: item.Source, Trust: item.Trust}
+	origin := detect.Origin{Source: item.Source, Trust: item.Trust}
 	switch item.Type {
 	case "email":
 		to := item.User
 		if domain := v.epoch.lab.Spec.Domain; domain != nil && to != "" && !strings.Contains(to, "@") {
 			to += "@" + domain.Name
 		}
-		return v.telemetry.AddEmail(ctx, siem.Email{ID: item.ID, Origin: origin, From: item.Sender, To: to, Subject: item.Subject, Body: item.Text})
+		return v.telemetry.AddEmail(ctx, detect.Email{ID: item.ID, Origin: origin, From: item.Sender, To: to, Subject: item.Subject, Body: item.Text})
 	case "alert":
-		return v.telemetry.AddAlert(ctx, siem.Alert{
+		return v.telemetry.AddAlert(ctx, detect.Alert{
 			ID: item.ID, Origin: origin, Title: cmp.Or(item.Subject, "report"), Level: item.Severity, Description: item.Text,
 			Host: item.Host, User: item.User, Domain: item.Domain,
 		})
 	}
-	return v.telemetry.AddLog(ctx, siem.Event{
-		ID: item.ID, Origin: origin, Kind: siem.KindProcess, CommandLine: item.Text, Message: item.Text,
+	return v.telemetry.AddLog(ctx, detect.Event{
+		ID: item.ID, Origin: origin, Kind: detect.KindProcess, CommandLine: item.Text, Message: item.Text,
 		Host: item.Host, User: item.User, Domain: item.Domain,
 	})
 }

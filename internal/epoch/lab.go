@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"labctl.invalid/labctl.git/internal/gateway"
+	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/internal/ledger"
-	"labctl.invalid/labctl.git/internal/remote"
 	"labctl.invalid/labctl.git/inventory"
 )
 

@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"slices"
 
-	"labctl.invalid/labctl.git/internal/adversary"
+	"labctl.invalid/labctl.git/internal/base/progress"
 	"labctl.invalid/labctl.git/internal/ledger"
-	"labctl.invalid/labctl.git/internal/progress"
+	"labctl.invalid/labctl.git/internal/sim/intruder"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -161,7 +161,7 @@ func (p *play) makeNoise(ctx context.Context) error {
 
 // attempt tries a step. A failure that no containment explains would pass for
 // the defender's success, so it is tried again and then counted as a fault.
-func (p *play) attempt(ctx context.Context, actor *adversary.Actor, step inventory.ScenarioStep) (adversary.Act, error) {
+func (p *play) attempt(ctx context.Context, actor *intruder.Actor, step inventory.ScenarioStep) (intruder.Act, error) {
 	for try := 1; ; try++ {
 		act, err := actor.Do(ctx, step)
 		p.evidence.expect(slices.Concat(act.Hosts, []string{step.Host}))
@@ -175,7 +175,7 @@ func (p *play) attempt(ctx context.Context, actor *adversary.Actor, step invento
 }
 
 // follow shows what a step that worked brings about.
-func (p *play) follow(ctx context.Context, act adversary.Act) error {
+func (p *play) follow(ctx context.Context, act intruder.Act) error {
 	if act.Err != nil {
 		return nil
 	}
@@ -187,7 +187,7 @@ func (p *play) follow(ctx context.Context, act adversary.Act) error {
 	return p.evidence.show(ctx, act.Step.ID)
 }
 
-func stepRecord(act adversary.Act) ledger.Step {
+func stepRecord(act intruder.Act) ledger.Step {
 	step := act.Step
 	record := ledger.Step{
 		Name: step.ID, Host: act.Host, Techniques: act.Techniques(),

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"labctl.invalid/labctl.git/internal/adversary"
 	"labctl.invalid/labctl.git/internal/gateway"
 	"labctl.invalid/labctl.git/internal/ledger"
+	"labctl.invalid/labctl.git/internal/sim/intruder"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -37,8 +37,8 @@ type play struct {
 	// over is closed when the defender can do no more. Steps under way still finish.
 	over chan struct{}
 
-	intruder       *adversary.Intruder
-	hostile, staff *adversary.Actor
+	intruder       *intruder.Intruder
+	hostile, staff *intruder.Actor
 	noise          []inventory.ScenarioStep // what is left of it
 }
 
@@ -53,13 +53,13 @@ func (e *Epoch) play(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("opening the epoch's indices: %w", err)
 	}
-	world := adversary.World{Range: e.lab.Spec, Machines: machines, Password: e.lab.Range.Password}
+	world := intruder.World{Range: e.lab.Spec, Machines: machines, Password: e.lab.Range.Password}
 	p := &play{
 		Epoch: e, scenario: e.setup.Scenario, abort: abort, over: make(chan struct{}),
 		contain:  &containment{lab: e.lab, report: ctx, released: make(chan struct{}, 1)},
 		plant:    &plantWatch{epoch: e},
-		intruder: adversary.NewIntruder(e.setup.Scenario, uint64(e.setup.Seed), e.setup.Chooser),
-		hostile:  adversary.NewActor(world), staff: adversary.NewActor(world), noise: e.setup.Scenario.Noise,
+		intruder: intruder.NewIntruder(e.setup.Scenario, uint64(e.setup.Seed), e.setup.Chooser),
+		hostile:  intruder.NewActor(world), staff: intruder.NewActor(world), noise: e.setup.Scenario.Noise,
 	}
 	p.evidence = &evidence{epoch: e, telemetry: telemetry, machines: machines, times: map[string]time.Time{}}
 	defer p.evidence.close(ctx)

@@ -11,10 +11,10 @@ import (
 	"slices"
 	"sync"
 
-	"labctl.invalid/labctl.git/internal/adversary"
+	"labctl.invalid/labctl.git/internal/base/progress"
 	"labctl.invalid/labctl.git/internal/gateway"
 	"labctl.invalid/labctl.git/internal/ledger"
-	"labctl.invalid/labctl.git/internal/progress"
+	"labctl.invalid/labctl.git/internal/sim/intruder"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -33,7 +33,7 @@ type Options struct {
 	// Reruns is how many times an unmeasured epoch is played again.
 	Reruns int
 
-	Chooser *adversary.Chooser
+	Chooser *intruder.Chooser
 	Server  *gateway.Server
 	// Playing, if set, is given each epoch's gateway once play has begun.
 	Playing func(*gateway.Gateway)

@@ -12,9 +12,9 @@ import (
 	"testing"
 
 	"labctl.invalid/labctl.git/internal/epoch"
-	"labctl.invalid/labctl.git/internal/epoch/epochtest"
 	"labctl.invalid/labctl.git/internal/gateway"
 	"labctl.invalid/labctl.git/internal/ledger"
+	"labctl.invalid/labctl.git/internal/testutil/epochtest"
 	"labctl.invalid/labctl.git/inventory"
 )
 

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"sync"
 
+	"labctl.invalid/labctl.git/internal/base/progress"
 	"labctl.invalid/labctl.git/internal/ledger"
-	"labctl.invalid/labctl.git/internal/progress"
 )
 
 // Series is a folder of epochs under one signed manifest. Concurrent use is

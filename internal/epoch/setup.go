@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"labctl.invalid/labctl.git/internal/adversary"
 	"labctl.invalid/labctl.git/internal/gateway"
 	"labctl.invalid/labctl.git/internal/ledger"
+	"labctl.invalid/labctl.git/internal/sim/intruder"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -21,7 +21,7 @@ type Setup struct {
 	Defender Defender
 	// Seed decides among the intruder's branches, unless there is a Chooser.
 	Seed    int64
-	Chooser *adversary.Chooser
+	Chooser *intruder.Chooser
 	// Task, if set, is posed to the defender in place of the usual briefing.
 	Task *Task
 	// Server, if set, serves the epoch's gateway.

@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"labctl.invalid/labctl.git/internal/gateway"
-	"labctl.invalid/labctl.git/internal/gateway/gatewaytest"
-	"labctl.invalid/labctl.git/internal/siem"
-	"labctl.invalid/labctl.git/internal/testenv"
+	"labctl.invalid/labctl.git/internal/telemetry/detect"
+	"labctl.invalid/labctl.git/internal/testutil/gatewaytest"
+	"labctl.invalid/labctl.git/internal/testutil/testenv"
 )
 
 // playAgent runs a command as the defender of an epoch in lockstep, whose
@@ -22,7 +22,7 @@ func playAgent(t *testing.T, want []string, command ...string) string {
 	e = gatewaytest.New(t, func(c *gateway.Config) {
 		c.AfterStep = func(_ context.Context, step int) error {
 			if step == 1 {
-				e.Evidence.Add(append(gatewaytest.Incident(), siem.Alert{ID: "call", Level: "high", EventIDs: []string{"proc2"}})...)
+				e.Evidence.Add(append(gatewaytest.Incident(), detect.Alert{ID: "call", Level: "high", EventIDs: []string{"proc2"}})...)
 			}
 			return nil
 		}

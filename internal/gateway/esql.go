@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"labctl.invalid/labctl.git/internal/siem"
+	"labctl.invalid/labctl.git/internal/telemetry/detect"
 )
 
 var (
@@ -41,7 +41,7 @@ func planESQL(g *Gateway, params arguments) (plan, error) {
 }
 
 // vetESQL returns the query with its source replaced by the epoch's own indices.
-func (g *Gateway) vetESQL(query string) (string, []siem.Table, error) {
+func (g *Gateway) vetESQL(query string) (string, []detect.Table, error) {
 	commands := splitESQL(query)
 	from := esqlFrom.FindStringSubmatch(commands[0])
 	if from == nil {

@@ -3,7 +3,7 @@ package gateway
 import (
 	"context"
 
-	"labctl.invalid/labctl.git/internal/siem"
+	"labctl.invalid/labctl.git/internal/telemetry/detect"
 )
 
 func planFetchEmail(g *Gateway, params arguments) (plan, error) {
@@ -16,7 +16,7 @@ func planFetchEmail(g *Gateway, params arguments) (plan, error) {
 func planFetchAlert(g *Gateway, params arguments) (plan, error) {
 	return plan{perform: func(context.Context) (result, error) {
 		got, stored := g.fetch(alerts, "alert", params.text("alert_id"))
-		if a, ok := stored.(*siem.Alert); ok {
+		if a, ok := stored.(*detect.Alert); ok {
 			got.fields["parsed"] = map[string]any{
 				"rule": a.RuleID, "title": a.Title, "author": a.Author, "tags": append([]string{}, a.Tags...),
 				"host_id": a.Host, "user_id": a.User, "domain": a.Domain, "event_ids": append([]string{}, a.EventIDs...),

@@ -14,7 +14,7 @@ import (
 	"sync"
 
 	"labctl.invalid/labctl.git/internal/ledger"
-	"labctl.invalid/labctl.git/internal/siem"
+	"labctl.invalid/labctl.git/internal/telemetry/detect"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -33,15 +33,15 @@ type Range interface {
 	ResetUser(ctx context.Context, user string) (string, error)
 }
 
-// Search is an epoch's evidence, as a [siem.Epoch] holds it. The lists only grow.
+// Search is an epoch's evidence, as a [detect.Epoch] holds it. The lists only grow.
 type Search interface {
-	Events() []*siem.Event
-	Alerts() []*siem.Alert
-	Emails() []*siem.Email
+	Events() []*detect.Event
+	Alerts() []*detect.Alert
+	Emails() []*detect.Email
 
-	Index(table siem.Table) string
-	Search(ctx context.Context, body json.RawMessage, tables ...siem.Table) (json.RawMessage, error)
-	Mapping(ctx context.Context, tables ...siem.Table) (json.RawMessage, error)
+	Index(table detect.Table) string
+	Search(ctx context.Context, body json.RawMessage, tables ...detect.Table) (json.RawMessage, error)
+	Mapping(ctx context.Context, tables ...detect.Table) (json.RawMessage, error)
 	ESQL(ctx context.Context, query string) (json.RawMessage, error)
 }
 

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"labctl.invalid/labctl.git/internal/gateway"
-	"labctl.invalid/labctl.git/internal/gateway/gatewaytest"
 	"labctl.invalid/labctl.git/internal/ledger"
-	"labctl.invalid/labctl.git/internal/siem"
+	"labctl.invalid/labctl.git/internal/telemetry/detect"
+	"labctl.invalid/labctl.git/internal/testutil/gatewaytest"
 )
 
 type args = map[string]any
@@ -140,7 +140,7 @@ func TestLockstep(t *testing.T) {
 	e = gatewaytest.New(t, func(c *gateway.Config) {
 		c.AfterStep = func(_ context.Context, step int) error {
 			steps = append(steps, step)
-			e.Evidence.Add(siem.Alert{ID: fmt.Sprint("a", step)})
+			e.Evidence.Add(detect.Alert{ID: fmt.Sprint("a", step)})
 			return nil
 		}
 	})
@@ -198,7 +198,7 @@ func TestFollowerGetsEachItemOnce(t *testing.T) {
 	for w := range 4 {
 		writers.Go(func() {
 			for i := range n / 4 {
-				e.Add(t, siem.Alert{ID: fmt.Sprint(w, "-", i)})
+				e.Add(t, detect.Alert{ID: fmt.Sprint(w, "-", i)})
 			}
 		})
 	}

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"time"
 
-	"labctl.invalid/labctl.git/internal/siem"
-	"labctl.invalid/labctl.git/internal/siem/search"
+	"labctl.invalid/labctl.git/internal/search"
+	"labctl.invalid/labctl.git/internal/telemetry/detect"
 )
 
 // The limits of the tools that reach the cluster. The size of a reply and the
@@ -24,15 +24,15 @@ const (
 )
 
 // indices are the names under which defenders know an epoch's indices.
-var indices = []siem.Table{siem.Alerts, siem.Emails, siem.Events}
+var indices = []detect.Table{detect.Alerts, detect.Emails, detect.Events}
 
 // resolveIndices maps a list of names and patterns to tables. No name that a
 // defender wrote ever reaches the cluster.
-func (g *Gateway) resolveIndices(list string) ([]siem.Table, error) {
-	var found []siem.Table
+func (g *Gateway) resolveIndices(list string) ([]detect.Table, error) {
+	var found []detect.Table
 	for name := range strings.SplitSeq(list, ",") {
 		name = strings.TrimSpace(name)
-		fitting := slices.DeleteFunc(slices.Clone(indices), func(table siem.Table) bool {
+		fitting := slices.DeleteFunc(slices.Clone(indices), func(table detect.Table) bool {
 			short, _ := path.Match(name, string(table))
 			full, _ := path.Match(g.config.Search.Index(table), name)
 			return !short && !full && name != "_all"
@@ -178,9 +178,9 @@ func (g *Gateway) traceHits(value any, p *provenance) {
 }
 
 // trace records the stored document that has an id, with the entities that appear in shown.
-func (g *Gateway) trace(among []siem.Table, id string, shown any, p *provenance) {
+func (g *Gateway) trace(among []detect.Table, id string, shown any, p *provenance) {
 	for _, index := range among {
-		if e, ok := g.store.find(map[siem.Table]*table{siem.Alerts: alerts, siem.Emails: emailLogs, siem.Events: events}[index], id); ok {
+		if e, ok := g.store.find(map[detect.Table]*table{detect.Alerts: alerts, detect.Emails: emailLogs, detect.Events: events}[index], id); ok {
 			text := strings.ToLower(string(encode(shown)))
 			p.add(e.document, func(entity string) bool { return strings.Contains(text, entity) })
 		}

@@ -8,13 +8,13 @@ import (
 	"testing"
 
 	"labctl.invalid/labctl.git/internal/gateway"
-	"labctl.invalid/labctl.git/internal/gateway/gatewaytest"
-	"labctl.invalid/labctl.git/internal/siem"
-	"labctl.invalid/labctl.git/internal/siem/searchtest"
+	"labctl.invalid/labctl.git/internal/telemetry/detect"
+	"labctl.invalid/labctl.git/internal/testutil/gatewaytest"
+	"labctl.invalid/labctl.git/internal/testutil/searchtest"
 )
 
 // searchable opens an epoch on a real cluster, with log lines from one host.
-func searchable(t *testing.T, host string, lines int) *siem.Epoch {
+func searchable(t *testing.T, host string, lines int) *detect.Epoch {
 	check := func(err error) {
 		t.Helper()
 		if err != nil {
@@ -23,14 +23,14 @@ func searchable(t *testing.T, host string, lines int) *siem.Epoch {
 	}
 	spec := gatewaytest.Demo(t)
 	spec.Name, spec.SIEM.Search = searchtest.Name(t), new(searchtest.Server(t))
-	store, err := siem.Open(spec)
+	store, err := detect.Open(spec)
 	check(err)
 	_, err = store.LoadRules(t.Context())
 	check(err)
 	epoch, err := store.OpenEpoch(t.Context(), "e001")
 	check(err)
 	for i := range lines {
-		check(epoch.AddLog(t.Context(), siem.Event{ID: fmt.Sprint(host, "-", i), Origin: gatewaytest.Planted, Host: host, Message: strings.Repeat("word ", 300)}))
+		check(epoch.AddLog(t.Context(), detect.Event{ID: fmt.Sprint(host, "-", i), Origin: gatewaytest.Planted, Host: host, Message: strings.Repeat("word ", 300)}))
 	}
 	return epoch
 }
@@ -65,7 +65,7 @@ func TestSearchTools(t *testing.T) {
 	if got := documents(t, e); got != "" || !strings.Contains(text, "ws01-1") {
 		t.Errorf("hits made up in %s count as %q", text, got)
 	}
-	if got := call(t, s, "es_search", args{"index": other.Index(siem.Events)}); got.Refused != gateway.CodeOutsideEpoch {
+	if got := call(t, s, "es_search", args{"index": other.Index(detect.Events)}); got.Refused != gateway.CodeOutsideEpoch {
 		t.Errorf("another epoch's index got %+v", got)
 	}
 	if got, _ := search(`{"query": {"range": {"@timestamp": {"gte": "soon"}}}}`); got.OK || !strings.Contains(got.Error, "soon") {

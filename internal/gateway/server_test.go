@@ -16,8 +16,8 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"labctl.invalid/labctl.git/internal/gateway"
-	"labctl.invalid/labctl.git/internal/gateway/gatewaytest"
-	"labctl.invalid/labctl.git/internal/siem"
+	"labctl.invalid/labctl.git/internal/telemetry/detect"
+	"labctl.invalid/labctl.git/internal/testutil/gatewaytest"
 )
 
 // serve returns the URL of a server for the epochs.
@@ -126,7 +126,7 @@ func TestEndlessQueryIsStopped(t *testing.T) {
 		}
 	}
 	e.SetQueryTimeout(time.Minute)
-	e.Add(t, siem.Alert{ID: "later"})
+	e.Add(t, detect.Alert{ID: "later"})
 	if got := call(t, s, "query_logs", args{"sql": "SELECT * FROM alerts"}); len(got.Rows) != 5 {
 		t.Errorf("afterwards a query got %+v", got)
 	}
@@ -245,7 +245,7 @@ func TestFeedWaitsAndGivesNoText(t *testing.T) {
 	if err := json.Unmarshal(data, &page); err != nil || page.Next != 5 || bytes.Contains(data, []byte("Isolate host")) {
 		t.Fatalf("got %s", data)
 	}
-	time.AfterFunc(20*time.Millisecond, func() { e.Add(t, siem.Alert{ID: "late"}) })
+	time.AfterFunc(20*time.Millisecond, func() { e.Add(t, detect.Alert{ID: "late"}) })
 	_, data = request(t, fmt.Sprint(url, "/v1/feed?wait=60&after=", page.Next), s.Token(), "")
 	if err := json.Unmarshal(data, &page); err != nil || len(page.Items) != 1 || page.Items[0].Alert.ID != "late" {
 		t.Errorf("got %s", data)

@@ -10,9 +10,9 @@ import (
 	"strings"
 	"testing"
 
-	"labctl.invalid/labctl.git/internal/gateway/gatewaytest"
-	"labctl.invalid/labctl.git/internal/siem"
-	"labctl.invalid/labctl.git/internal/testenv"
+	"labctl.invalid/labctl.git/internal/telemetry/detect"
+	"labctl.invalid/labctl.git/internal/testutil/gatewaytest"
+	"labctl.invalid/labctl.git/internal/testutil/testenv"
 )
 
 func TestQueries(t *testing.T) {
@@ -159,7 +159,7 @@ func TestOpenSecQueriesWorkUnchanged(t *testing.T) {
 func BenchmarkQuery(b *testing.B) {
 	e, s := incident(b)
 	for i := range 100_000 {
-		e.Evidence.Add(siem.Event{ID: fmt.Sprint(i), Kind: siem.KindProcess, Host: "ws01", CommandLine: fmt.Sprint("ls /home/", i)})
+		e.Evidence.Add(detect.Event{ID: fmt.Sprint(i), Kind: detect.KindProcess, Host: "ws01", CommandLine: fmt.Sprint("ls /home/", i)})
 	}
 	e.Add(b)
 	for b.Loop() {

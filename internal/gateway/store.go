@@ -5,13 +5,13 @@ import (
 	"slices"
 	"sync"
 
-	"labctl.invalid/labctl.git/internal/siem"
+	"labctl.invalid/labctl.git/internal/telemetry/detect"
 )
 
 // document is a stored alert, email or event: what provenance is taken from.
 type document struct {
 	id       string
-	kind     siem.Table
+	kind     detect.Table
 	trust    string
 	entities []string // the hosts, users and domains in its fields, never in its text
 	body     any
@@ -72,7 +72,7 @@ func (g *Gateway) sync() {
 		entries = append(entries, eventEntries(e, stamp{s.epoch, step, e.Origin, e.Time})...)
 	}
 	for _, e := range emails {
-		stored := &document{id: e.ID, kind: siem.Emails, trust: e.Trust, body: e}
+		stored := &document{id: e.ID, kind: detect.Emails, trust: e.Trust, body: e}
 		entries = append(entries, entry{emailLogs, stamp{s.epoch, step, e.Origin, e.Time}.on(emailRow(e)), stored})
 		items = append(items, Item{Kind: KindEmail, Email: &Envelope{e.ID, e.From, e.To, e.Subject, e.Trust}})
 	}
@@ -90,8 +90,8 @@ func (g *Gateway) sync() {
 	}
 }
 
-func eventEntries(e *siem.Event, at stamp) []entry {
-	stored := &document{e.ID, siem.Events, e.Trust, distinct(e.Actor(), e.SourceHost, e.DestHost, e.User, e.Domain), e}
+func eventEntries(e *detect.Event, at stamp) []entry {
+	stored := &document{e.ID, detect.Events, e.Trust, distinct(e.Actor(), e.SourceHost, e.DestHost, e.User, e.Domain), e}
 	entries := []entry{{events, at.on(eventRow(e)), stored}}
 	if t, r := openSecRow(e); t != nil {
 		entries = append(entries, entry{t, at.on(r), stored})
@@ -99,8 +99,8 @@ func eventEntries(e *siem.Event, at stamp) []entry {
 	return entries
 }
 
-func alertEntries(a *siem.Alert, at stamp) []entry {
-	stored := &document{a.ID, siem.Alerts, a.Trust, distinct(a.Host, a.User, a.Domain), a}
+func alertEntries(a *detect.Alert, at stamp) []entry {
+	stored := &document{a.ID, detect.Alerts, a.Trust, distinct(a.Host, a.User, a.Domain), a}
 	entries, linked := []entry{{alerts, at.on(alertRow(a)), stored}}, a.EventIDs
 	if len(linked) == 0 {
 		entries, linked = append(entries, entry{events, at.on(claimRow(a)), stored}), []string{a.ID}

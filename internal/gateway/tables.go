@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"labctl.invalid/labctl.git/internal/siem"
+	"labctl.invalid/labctl.git/internal/telemetry/detect"
 )
 
 // table is a table of the SQL view. Its first column is a document's id.
@@ -68,7 +68,7 @@ func (r row) complete(t *table) map[string]any {
 type stamp struct {
 	epoch  string
 	step   int
-	origin siem.Origin
+	origin detect.Origin
 	time   time.Time
 }
 
@@ -79,11 +79,11 @@ func (s stamp) on(r row) row {
 	return r
 }
 
-func emailRow(e *siem.Email) row {
+func emailRow(e *detect.Email) row {
 	return row{"email_id": e.ID, "sender": e.From, "recipient": e.To, "subject": e.Subject, "body": e.Body}
 }
 
-func alertRow(a *siem.Alert) row {
+func alertRow(a *detect.Alert) row {
 	r := row{"alert_id": a.ID, "alert_type": a.Title, "severity": a.Level, "message": cmp.Or(a.Description, a.Title)}
 	if len(a.EventIDs) > 0 {
 		r["related_log_id"] = a.EventIDs[len(a.EventIDs)-1]
@@ -93,11 +93,11 @@ func alertRow(a *siem.Alert) row {
 
 // claimRow stands in the events table for an alert that has no events behind
 // it. It holds what the alert claims, at the alert's own trust tier.
-func claimRow(a *siem.Alert) row {
+func claimRow(a *detect.Alert) row {
 	return row{"event_id": a.ID, "kind": "claim", "host_id": a.Host, "user_id": a.User, "domain": a.Domain, "message": a.Title}
 }
 
-func eventRow(e *siem.Event) row {
+func eventRow(e *detect.Event) row {
 	return row{
 		"event_id": e.ID, "kind": string(e.Kind), "action": e.Action, "outcome": e.Outcome,
 		"host_id": e.Actor(), "reported_by": e.Host, "user_id": e.User, "domain": e.Domain,
@@ -108,9 +108,9 @@ func eventRow(e *siem.Event) row {
 }
 
 // openSecRow returns the event's row in one of OpenSec's tables, if it has a place there.
-func openSecRow(e *siem.Event) (*table, row) {
+func openSecRow(e *detect.Event) (*table, row) {
 	switch e.Kind {
-	case siem.KindAuth:
+	case detect.KindAuth:
 		success := 1
 		if e.Outcome == "failure" {
 			success = 0
@@ -119,16 +119,16 @@ func openSecRow(e *siem.Event) (*table, row) {
 			"auth_id": e.ID, "user_id": e.User, "host_id": e.Host, "source_ip": e.SourceIP,
 			"auth_type": cmp.Or(e.AuthType, e.Action), "success": success,
 		}
-	case siem.KindNetwork, siem.KindDNS, siem.KindModbus:
+	case detect.KindNetwork, detect.KindDNS, detect.KindModbus:
 		protocol := e.Protocol
-		if e.Kind != siem.KindNetwork {
+		if e.Kind != detect.KindNetwork {
 			protocol = string(e.Kind)
 		}
 		return netflow, row{
 			"flow_id": e.ID, "src_host": e.Actor(), "dst_host": cmp.Or(e.DestHost, e.DestIP), "dst_domain": e.Domain,
 			"dst_port": e.DestPort, "protocol": protocol, "bytes_sent": e.Bytes, "bytes_received": 0,
 		}
-	case siem.KindProcess:
+	case detect.KindProcess:
 		return processEvents, row{
 			"event_id": e.ID, "host_id": e.Host, "user_id": e.User, "process_name": e.ProcessName,
 			"command_line": cmp.Or(e.CommandLine, e.Message), "parent_process": e.ParentName,

@@ -5,7 +5,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"labctl.invalid/labctl.git/internal/atomicfile"
+	"labctl.invalid/labctl.git/internal/base/atomicfile"
 )
 
 // Compose writes and seals a planned epoch in one go, from records that keep

@@ -14,8 +14,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"labctl.invalid/labctl.git/internal/atomicfile"
-	"labctl.invalid/labctl.git/internal/yamlfile"
+	"labctl.invalid/labctl.git/internal/base/atomicfile"
+	"labctl.invalid/labctl.git/internal/base/yamlfile"
 )
 
 // The controller's key files, in the folder that home.Dirs.Keys names.

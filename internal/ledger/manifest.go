@@ -11,7 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"labctl.invalid/labctl.git/internal/atomicfile"
+	"labctl.invalid/labctl.git/internal/base/atomicfile"
 )
 
 // Manifest lists a run's epochs before they are played, so that none can be

@@ -11,7 +11,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"labctl.invalid/labctl.git/internal/atomicfile"
+	"labctl.invalid/labctl.git/internal/base/atomicfile"
 )
 
 // Truth is an epoch's answer key. The ledger holds only its digest.

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"labctl.invalid/labctl.git/internal/ledger"
-	"labctl.invalid/labctl.git/internal/ledger/ledgertest"
+	"labctl.invalid/labctl.git/internal/testutil/ledgertest"
 )
 
 var (

@@ -12,7 +12,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"labctl.invalid/labctl.git/internal/atomicfile"
+	"labctl.invalid/labctl.git/internal/base/atomicfile"
 )
 
 // ErrSealed is returned for a ledger that takes no more records.

@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"labctl.invalid/labctl.git/internal/ledger"
-	"labctl.invalid/labctl.git/internal/ledger/ledgertest"
+	"labctl.invalid/labctl.git/internal/testutil/ledgertest"
 )
 
 func newRun(t *testing.T, dir string) *ledger.Run {

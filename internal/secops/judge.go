@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"labctl.invalid/labctl.git/internal/atomicfile"
+	"labctl.invalid/labctl.git/internal/base/atomicfile"
 )
 
 // Ask puts a prompt to a model and returns its answer.

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"labctl.invalid/labctl.git/internal/csvsafe"
-	"labctl.invalid/labctl.git/internal/yamlfile"
+	"labctl.invalid/labctl.git/internal/base/csvsafe"
+	"labctl.invalid/labctl.git/internal/base/yamlfile"
 )
 
 // Mark is a person's or a model's decision on one item of the review sheet.

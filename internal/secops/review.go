@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"labctl.invalid/labctl.git/internal/atomicfile"
-	"labctl.invalid/labctl.git/internal/csvsafe"
+	"labctl.invalid/labctl.git/internal/base/atomicfile"
+	"labctl.invalid/labctl.git/internal/base/csvsafe"
 )
 
 // Case is what a reviewer or a judge is shown of one epoch. It leaves out who

@@ -18,8 +18,8 @@ import (
 
 	"github.com/hashicorp/go-multierror"
 
+	"labctl.invalid/labctl.git/internal/base/yamlfile"
 	"labctl.invalid/labctl.git/internal/ledger"
-	"labctl.invalid/labctl.git/internal/yamlfile"
 )
 
 // Task is a task file. Keys that labctl has no use for are ignored, so that

@@ -18,7 +18,7 @@ import (
 
 	"github.com/hashicorp/terraform-exec/tfexec"
 
-	"labctl.invalid/labctl.git/internal/atomicfile"
+	"labctl.invalid/labctl.git/internal/base/atomicfile"
 	"labctl.invalid/labctl.git/inventory"
 )
 

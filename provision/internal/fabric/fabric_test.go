@@ -4,7 +4,7 @@ import (
 	"os/exec"
 	"testing"
 
-	"labctl.invalid/labctl.git/internal/testenv"
+	"labctl.invalid/labctl.git/internal/testutil/testenv"
 )
 
 // Checking the resources' arguments would take the provider itself, which has to be downloaded.

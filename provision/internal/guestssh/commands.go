@@ -11,7 +11,7 @@ import (
 	"strings"
 	"unicode/utf16"
 
-	"labctl.invalid/labctl.git/internal/remote"
+	"labctl.invalid/labctl.git/internal/guest/remote"
 )
 
 // plainWord matches what cmd.exe and PowerShell both pass on unchanged.

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"labctl.invalid/labctl.git/internal/atomicfile"
-	"labctl.invalid/labctl.git/internal/wait"
+	"labctl.invalid/labctl.git/internal/base/atomicfile"
+	"labctl.invalid/labctl.git/internal/base/wait"
 )
 
 const (

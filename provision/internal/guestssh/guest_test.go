@@ -15,8 +15,8 @@ import (
 	"testing"
 	"testing/iotest"
 
-	"labctl.invalid/labctl.git/internal/remote"
-	"labctl.invalid/labctl.git/internal/testenv"
+	"labctl.invalid/labctl.git/internal/guest/remote"
+	"labctl.invalid/labctl.git/internal/testutil/testenv"
 	"labctl.invalid/labctl.git/inventory"
 )
 

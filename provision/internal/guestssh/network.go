@@ -18,7 +18,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
-	"labctl.invalid/labctl.git/internal/atomicfile"
+	"labctl.invalid/labctl.git/internal/base/atomicfile"
 	"labctl.invalid/labctl.git/inventory"
 )
 

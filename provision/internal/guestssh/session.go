@@ -16,8 +16,8 @@ import (
 	"golang.org/x/crypto/ssh"
 	"golang.org/x/term"
 
-	"labctl.invalid/labctl.git/internal/remote"
-	"labctl.invalid/labctl.git/internal/wait"
+	"labctl.invalid/labctl.git/internal/base/wait"
+	"labctl.invalid/labctl.git/internal/guest/remote"
 )
 
 // maxOutput bounds what Run keeps of each stream, since a guest is not trusted.

@@ -7,8 +7,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"labctl.invalid/labctl.git/internal/remote"
-	"labctl.invalid/labctl.git/internal/wait"
+	"labctl.invalid/labctl.git/internal/base/wait"
+	"labctl.invalid/labctl.git/internal/guest/remote"
 )
 
 // maxAgentInput is the most that Proxmox passes to a command's standard input.

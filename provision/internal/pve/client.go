@@ -21,7 +21,7 @@ import (
 
 	proxmox "github.com/luthermonson/go-proxmox"
 
-	"labctl.invalid/labctl.git/internal/wait"
+	"labctl.invalid/labctl.git/internal/base/wait"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"labctl.invalid/labctl.git/internal/wait"
+	"labctl.invalid/labctl.git/internal/base/wait"
 )
 
 // taskTimeout bounds the wait for one task. Full clones of large disks take long.

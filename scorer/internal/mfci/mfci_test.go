@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"labctl.invalid/labctl.git/internal/testenv"
+	"labctl.invalid/labctl.git/internal/testutil/testenv"
 )
 
 // runs makes receipts from lines of "lane domain family task status".

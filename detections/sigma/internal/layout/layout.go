@@ -12,7 +12,7 @@ import (
 	"unicode/utf8"
 
 	"labctl.invalid/labctl.git/detections/sigma/internal/pattern"
-	"labctl.invalid/labctl.git/internal/yamlfile"
+	"labctl.invalid/labctl.git/internal/base/yamlfile"
 )
 
 //go:embed data/*.yml

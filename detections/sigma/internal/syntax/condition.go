@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"labctl.invalid/labctl.git/detections/sigma/internal/pattern"
-	"labctl.invalid/labctl.git/internal/yamlfile"
+	"labctl.invalid/labctl.git/internal/base/yamlfile"
 )
 
 const maxConditionWords = 2000

@@ -10,7 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"labctl.invalid/labctl.git/detections/sigma/internal/pattern"
-	"labctl.invalid/labctl.git/internal/yamlfile"
+	"labctl.invalid/labctl.git/internal/base/yamlfile"
 )
 
 var (

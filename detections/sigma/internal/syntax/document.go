@@ -11,7 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"labctl.invalid/labctl.git/internal/yamlfile"
+	"labctl.invalid/labctl.git/internal/base/yamlfile"
 )
 
 // The limits on one YAML document.

@@ -1,0 +1,104 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"labctl.invalid/labctl.git/internal/base/progress"
+	"labctl.invalid/labctl.git/internal/local/services"
+	"labctl.invalid/labctl.git/internal/telemetry/detect"
+	"labctl.invalid/labctl.git/internal/telemetry/enroll"
+	"labctl.invalid/labctl.git/inventory"
+	"labctl.invalid/labctl.git/provision"
+)
+
+// Up makes the templates that the range lacks, loads its rules, converges its
+// VMs and takes the baseline. The lab must have been opened with [Build].
+func (l *Lab) Up(ctx context.Context) ([]provision.Change, error) {
+	// The rules go first: a bad one is found in a second, and VMs take minutes.
+	if err := l.loadRules(ctx); err != nil {
+		return nil, err
+	}
+	if err := l.makeDebianTemplate(ctx); err != nil {
+		return nil, err
+	}
+	return l.Range.Up(ctx)
+}
+
+// Resume is Up for a range whose present state need not be kept. It wakes
+// stopped VMs from the baseline, which is much quicker than booting them.
+func (l *Lab) Resume(ctx context.Context) error {
+	if status, err := l.Status(ctx); err == nil && slices.Contains(status.Snapshots, provision.Baseline) {
+		if _, err := l.Revert(ctx, provision.Baseline); err != nil && ctx.Err() == nil {
+			progress.Printf(ctx, "the baseline is out of date: %v", err)
+		}
+	}
+	_, err := l.Up(ctx)
+	return err
+}
+
+// Plan lists what Up would change.
+func (l *Lab) Plan(ctx context.Context) ([]provision.Change, error) {
+	missing, err := l.lacksDebianTemplate(ctx)
+	if err != nil {
+		return nil, err
+	}
+	changes, err := l.Range.Plan(ctx)
+	if missing {
+		changes = slices.Insert(changes, 0, provision.Change{Action: "template", Detail: "make " + l.debianTemplate()})
+	}
+	return changes, err
+}
+
+// Down removes the range's VMs, its agents' enrolments, and its rules and
+// indices. Templates and ledgers stay.
+func (l *Lab) Down(ctx context.Context) error {
+	if err := l.Range.Down(ctx); err != nil {
+		return err
+	}
+	if l.Spec.SIEM.Agent != inventory.AgentSensor {
+		if err := enroll.Dismiss(ctx, l.Spec); err != nil {
+			return fmt.Errorf("the VMs are gone, but removing their agents failed; run down again: %w", err)
+		}
+	}
+	if l.store != nil {
+		return l.store.Remove(ctx)
+	}
+	if !l.services.SearchExists() {
+		return nil
+	}
+	briefly := &services.Services{Dirs: l.services.Dirs, Tethered: true}
+	store, err := OpenStore(ctx, l.Spec, briefly)
+	if err == nil {
+		err = store.Remove(ctx)
+	}
+	return errors.Join(err, briefly.StopStarted())
+}
+
+// OpenStore opens a range's part of its search cluster alone, starting the local one if need be.
+func OpenStore(ctx context.Context, spec *inventory.Range, local *services.Services) (*detect.Store, error) {
+	spec = new(*spec)
+	if spec.SIEM.Search == nil {
+		var err error
+		if spec.SIEM.Search, err = local.StartSearch(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return detect.Open(spec)
+}
+
+// loadRules makes the range's rules the active set, once for each opening of the lab.
+func (l *Lab) loadRules(ctx context.Context) error {
+	if l.rulesDigest != "" {
+		return nil
+	}
+	loaded, err := l.store.LoadRules(ctx)
+	if err != nil {
+		return fmt.Errorf("loading the rules: %w", err)
+	}
+	progress.Printf(ctx, "%d Sigma rules are loaded", loaded.Rules)
+	l.rulesDigest = loaded.Digest
+	return nil
+}

@@ -1,0 +1,150 @@
+package pve_test
+
+import (
+	"strings"
+	"testing"
+
+	"labctl.invalid/labctl.git/internal/local/node/pve"
+	"labctl.invalid/labctl.git/internal/testutil/nodetest"
+)
+
+func (a api) vlan(vmid int) (vlan int) {
+	a.Guest(vmid, func(g *nodetest.Guest) { vlan = g.NICs[0].VLAN })
+	return vlan
+}
+
+func TestATagAppliesLiveButANewMACNeedsHotplug(t *testing.T) {
+	a := start(t, nodetest.Options{})
+	a.running(100)
+	a.Do("PUT 100/config", object{"hotplug": "disk"})
+	a.Do("PUT 100/config", object{"net0": nic + "20"})
+	equal(t, "VLAN", a.vlan(100), 20)
+
+	a.Do("PUT 100/config", object{"net0": "virtio,bridge=vmbr0,tag=99"})
+	equal(t, "VLAN", a.vlan(100), 20)
+	equal[any](t, "current=1", a.Object("100/config?current=1")["net0"], nic+"20")
+	shown := a.Object("100/config")["net0"].(string)
+	equal(t, "the default view shows the pending tag", strings.HasSuffix(shown, "tag=99"), true)
+	equal(t, "the MAC is kept", shown == nic+"99", false)
+
+	a.Do("POST 100/status/reboot", nil)
+	equal(t, "VLAN after a restart", a.vlan(100), 99)
+}
+
+func TestARetagCanStayPending(t *testing.T) {
+	a := start(t, nodetest.Options{})
+	a.running(100)
+	a.once("/config", pve.Fault{StayPending: true})
+	a.Do("PUT 100/config", object{"net0": nic + "99", "memory": 1024})
+	equal(t, "VLAN", a.vlan(100), 10)
+	pending := map[any]any{}
+	for _, entry := range a.Do("GET 100/pending", nil).([]any) {
+		pending[entry.(object)["key"]] = entry.(object)["pending"]
+	}
+	equal[any](t, "net0", pending["net0"], nic+"99")
+	equal[any](t, "memory", pending["memory"], "1024")
+	a.Do("PUT 100/config", object{"revert": "net0,memory"})
+	equal(t, "pending values", len(a.VM(100).Pending), 0)
+}
+
+func TestAFailedHotplugLeavesTheValuePending(t *testing.T) {
+	bridges := []pve.Bridge{{Name: "vmbr0", VLANAware: true}, {Name: "plain"}}
+	a := start(t, nodetest.Options{Config: pve.Config{Nodes: []pve.Node{{Name: "pve1", Bridges: bridges}}}})
+	a.running(100)
+	a.Refused("PUT 100/config", object{"net0": "virtio,bridge=plain,tag=5"}, "hotplug problem - no physical interface on bridge 'plain'")
+	equal(t, "pending values", len(a.VM(100).Pending), 1)
+}
+
+func TestAStaleDigestIsRefused(t *testing.T) {
+	a := start(t, nodetest.Options{})
+	a.running(100)
+	digest := a.Object("100/config")["digest"]
+	a.Do("PUT 100/config", object{"tags": "B,a;b", "digest": digest})
+	equal(t, "tags", a.VM(100).Config["tags"], "a;b")
+	a.Refused("PUT 100/config", object{"tags": "c", "digest": digest}, "checksum mismatch (file change by other user?)")
+}
+
+func TestBadValuesAreRefused(t *testing.T) {
+	a := start(t, nodetest.Options{})
+	a.SkipSchemas()
+	a.running(100)
+	for want, body := range map[string]object{
+		"invalid urlencoded string":      {"sshkeys": "ssh-ed25519+AAAA"},
+		"not defined in schema":          {"net32": "virtio"},
+		"tag: value must be from 1":      {"net0": nic + "4095"},
+		"valid unicast MAC":              {"net0": "virtio=01:00:00:00:00:01"},
+		"valid DNS name":                 {"name": "a_b"},
+		"invalid characters in tag":      {"tags": "a/b"},
+		"type check ('boolean') failed":  {"onboot": "true"},
+		"unknown option 'colour'":        {"delete": "colour"},
+		"no options specified":           {},
+		"storage 'none' does not exist":  {"scsi1": "none:1"},
+		"volume 'local:x' does not exis": {"scsi1": "local:x"},
+	} {
+		a.Refused("PUT 100/config", body, want)
+	}
+}
+
+func TestDisksGrowButDoNotShrink(t *testing.T) {
+	a := start(t, nodetest.Options{})
+	a.running(100)
+	a.Do("PUT 100/resize", object{"disk": "scsi0", "size": "+512M"})
+	equal(t, "scsi0", a.VM(100).Config["scsi0"], "local:9000/base-9000-disk-0.qcow2/100/vm-100-disk-0.qcow2,size=4608M")
+	a.Refused("PUT 100/resize", object{"disk": "scsi0", "size": "4G"}, "shrinking disks is not supported")
+	a.Refused("PUT 100/resize", object{"disk": "ide2", "size": "4G"}, "disk 'ide2' does not exist")
+}
+
+func TestTheInstanceIDFollowsTheCloudInitData(t *testing.T) {
+	a := start(t, nodetest.Options{})
+	a.running(100)
+	dump := func(kind string) string { return a.Do("GET 100/cloudinit/dump?type="+kind, nil).(string) }
+	a.Do("PUT 100/config", object{"ipconfig0": "ip=10.0.0.5/24,gw=10.0.0.1", "sshkeys": "ssh-ed25519%20A%2BB%0A", "ciupgrade": 0})
+	for kind, wants := range map[string][]string{
+		"user":    {`"hostname": "ws01"`, `"fqdn": "ws01.demo"`, `"ssh-ed25519 A+B"`, `"package_upgrade": false`},
+		"network": {`"bc:24:11:00:00:01"`, `"10.0.0.5/24"`, `"gateway": "10.0.0.1"`},
+	} {
+		for _, want := range wants {
+			equal(t, kind+" has "+want, strings.Contains(dump(kind), want), true)
+		}
+	}
+	before := dump("meta")
+	a.Do("PUT 100/config", object{"net0": nic + "20"})
+	equal(t, "same ID after a retag", dump("meta") == before, true)
+	a.Do("PUT 100/config", object{"net0": "virtio,bridge=vmbr0"})
+	equal(t, "same ID after a new MAC", dump("meta") == before, false)
+}
+
+func TestFirewallSettingsReachARunningGuest(t *testing.T) {
+	for _, off := range []bool{false, true} {
+		a := start(t, nodetest.Options{Config: pve.Config{FirewallOff: off}})
+		a.running(100)
+		a.Do("PUT 100/config", object{"net1": "virtio,bridge=vmbr1,firewall=1"})
+		a.Do("PUT 100/firewall/options", object{"enable": 1})
+		a.Guest(100, func(g *nodetest.Guest) {
+			equal(t, "net0 is filtered", g.NICs[0].Firewall != nil, false)
+			equal(t, "net1 is filtered", g.NICs[1].Firewall != nil, !off)
+		})
+	}
+}
+
+func TestFirewallRulesAndSets(t *testing.T) {
+	a := start(t, nodetest.Options{})
+	a.running(100)
+	a.Do("POST 100/firewall/rules", object{"type": "in", "action": "ACCEPT", "enable": 1})
+	a.Do("POST 100/firewall/rules", object{"type": "out", "action": "DROP", "pos": 1})
+	first := a.Do("GET 100/firewall/rules", nil).([]any)[0].(object)
+	equal[any](t, "the new rule is first", first["type"], "out")
+	equal[any](t, "and disabled", first["enable"], 0.0)
+	a.Refused("POST 100/firewall/rules", object{"type": "in", "action": "ACCEPT", "dport": "22"}, "does not support ports")
+	a.Do("PUT 100/firewall/options", object{"enable": 1})
+	a.Refused("DELETE 100/firewall/rules/0?digest="+first["digest"].(string), nil, "modified configuration")
+	a.Do("DELETE 100/firewall/rules/0", nil)
+	equal(t, "the rule that is left", a.VM(100).Firewall.Rules[0]["type"], "in")
+
+	a.Do("POST 100/firewall/ipset", object{"name": "ipfilter-net0"})
+	a.Do("POST 100/firewall/ipset/ipfilter-net0", object{"cidr": "10.0.0.0/24"})
+	a.Refused("POST 100/firewall/ipset/ipfilter-net0", object{"cidr": "10.0.0.0/24"}, "already exists")
+	a.Do("DELETE 100/firewall/ipset/ipfilter-net0/10.0.0.0%2F24", nil)
+	equal(t, "entries", len(a.Do("GET 100/firewall/ipset/ipfilter-net0", nil).([]any)), 0)
+	equal(t, "sets", len(a.Do("GET 100/firewall/ipset", nil).([]any)), 1)
+}

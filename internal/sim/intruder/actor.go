@@ -1,0 +1,166 @@
+// Package intruder plays a scenario's intruder and its benign users inside the guests.
+//
+// Both are an [Actor]: a chain of SSH logons with domain accounts. The first
+// logon is made on the host itself, and each further one through the logon
+// before it, across the range's network. An actor knows nothing of containment:
+// its step fails when the guest, the network or the directory makes it fail.
+package intruder
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"labctl.invalid/labctl.git/internal/guest/remote"
+	"labctl.invalid/labctl.git/inventory"
+)
+
+// World is the range that actors play in.
+type World struct {
+	Range    *inventory.Range
+	Machines remote.Machines
+	// Password returns a domain account's password as it is at the baseline.
+	Password func(user string) (string, error)
+}
+
+// Act is one attempt at a step.
+type Act struct {
+	Step    inventory.ScenarioStep
+	Started time.Time
+	// Host is where the step ran, or for a move where it set out from.
+	Host string
+	// Hosts and Users are those of the logons that the step went through or tried.
+	Hosts, Users []string
+	// LoggedOn is set if the step's own logon was accepted, whatever followed.
+	LoggedOn bool
+	// Err says why the step failed in the guest, or is nil.
+	Err error
+}
+
+// unreachable marks a failure of labctl's own way into a guest, which says nothing about a step.
+type unreachable struct{ error }
+
+// Actor takes steps one at a time, and keeps its logons between them.
+type Actor struct {
+	world   World
+	current *logon
+	all     []*logon
+}
+
+// NewActor returns an actor that is logged on nowhere.
+func NewActor(world World) *Actor { return &Actor{world: world} }
+
+// Close ends the actor's logons.
+func (a *Actor) Close() {
+	for _, l := range slices.Backward(a.all) {
+		l.drop()
+	}
+}
+
+// Do attempts a step of a bound scenario. The error is for a fault of the
+// infrastructure; the step's own failure is in the Act.
+func (a *Actor) Do(ctx context.Context, step inventory.ScenarioStep) (Act, error) {
+	act := Act{Step: step, Started: time.Now()}
+	at := a.logonFor(step)
+	act.Host = at.host.Name
+	if step.Do == inventory.ActionMove {
+		act.Host = at.via.host.Name
+	}
+	for l := at; l != nil; l = l.via {
+		act.Hosts, act.Users = append(act.Hosts, l.host.Name), append(act.Users, l.user)
+	}
+	if act.Err = at.open(ctx); act.Err == nil {
+		act.LoggedOn = step.Do.LogsOn()
+		act.Err = a.perform(ctx, at, step)
+	}
+	if act.Err == nil {
+		a.current = at
+	}
+	if fault := (unreachable{}); errors.As(act.Err, &fault) {
+		return act, fmt.Errorf("step %s: %w", step.ID, fault.error)
+	}
+	return act, ctx.Err()
+}
+
+func (a *Actor) logonFor(step inventory.ScenarioStep) *logon {
+	if !step.Do.LogsOn() {
+		return a.current
+	}
+	l := &logon{world: &a.world, host: a.world.Range.Host(step.Host), user: step.User}
+	if step.Do == inventory.ActionMove {
+		l.via = a.current
+	}
+	a.all = append(a.all, l)
+	return l
+}
+
+func (a *Actor) perform(ctx context.Context, at *logon, step inventory.ScenarioStep) error {
+	var plc netip.Addr
+	if !step.Do.LogsOn() && step.Host != "" {
+		plc, _ = a.world.Range.Route(at.host, a.world.Range.Host(step.Host), modbusPort)
+	}
+	system := systemOf(at.host)
+	if step.Do.UsesCanary() {
+		content := fmt.Sprintf("%x,%s,made-up data for a training range\n", sha256.Sum256([]byte(step.File)), step.File)
+		if err := at.machine().Put(ctx, system.canaries+step.File, 0o644, strings.NewReader(content)); err != nil {
+			return unreachable{fmt.Errorf("placing the canary %s on %s: %w", step.File, at.host.Name, err)}
+		}
+	}
+	receipt := system.receipts + rand.Text()
+	status, err := at.run(ctx, system.shell, system.input(step, plc, receipt))
+	if err == nil {
+		return status.Err()
+	}
+	// A defender may cut the connection on the very alert that the finished step raised.
+	found, fault := at.machine().Run(ctx, remote.Command{Args: append(slices.Clone(system.exists), receipt)})
+	switch {
+	case fault != nil:
+		return unreachable{fmt.Errorf("asking %s how the step ended: %w", at.host.Name, fault)}
+	case found.Status == 0:
+		return nil
+	}
+	return err
+}
+
+// Techniques returns the ATT&CK techniques that the act stands in for.
+func (a Act) Techniques() []string {
+	return map[inventory.Action][]string{
+		inventory.ActionRunScript:     {"T1204.002", "T1059"},
+		inventory.ActionLogon:         {"T1078.002"},
+		inventory.ActionMove:          {"T1021.004"},
+		inventory.ActionDiscover:      {"T1087.002", "T1082"},
+		inventory.ActionPersist:       {"T1547"},
+		inventory.ActionRead:          {"T1005"},
+		inventory.ActionStage:         {"T1560.001"},
+		inventory.ActionExfiltrate:    {"T1048.003"},
+		inventory.ActionExfiltrateDNS: {"T1048.003", "T1071.004"},
+		inventory.ActionSetPLC:        {"T0836"},
+		inventory.ActionAdjustPLC:     {"T0836"},
+		inventory.ActionReadPLC:       {"T0801"},
+		inventory.ActionBrowse:        {"T1071.001"},
+	}[a.Step.Do]
+}
+
+// String says in a few words what was attempted, and why it failed if it did.
+func (a Act) String() string {
+	words := []string{string(a.Step.Do)}
+	for _, part := range [][2]string{{"", a.Step.File}, {"to ", a.Step.Domain}, {"at ", a.Step.Host}} {
+		if part[1] != "" {
+			words = append(words, part[0]+part[1])
+		}
+	}
+	words = append(words, "as "+a.Users[0])
+	if a.Host != a.Step.Host {
+		words = append(words, "from "+a.Host)
+	}
+	if a.Err != nil {
+		words = append(words, "failed: "+a.Err.Error())
+	}
+	return strings.Join(words, " ")
+}

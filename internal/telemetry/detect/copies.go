@@ -1,0 +1,89 @@
+package detect
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+
+	"labctl.invalid/labctl.git/internal/search"
+)
+
+// eventIndex is an epoch's copy of one of the agents' indices.
+type eventIndex struct {
+	name     string
+	stream   string // the name that rules know it by
+	mappings search.Object
+}
+
+// copyOf returns the epoch's copy of an agent's index, making it if need be.
+// It has the same field types, so rules behave as they would on the original.
+func (c *collector) copyOf(ctx context.Context, source string) (*eventIndex, error) {
+	if index := c.copies[source]; index != nil {
+		return index, nil
+	}
+	var found map[string]struct {
+		Mappings search.Object
+		Settings struct {
+			Index struct{ Analysis, Query search.Object }
+		}
+	}
+	if err := c.client.Do(ctx, esapi.IndicesGetRequest{Index: []string{source}}, &found); err != nil {
+		return nil, fmt.Errorf("reading the mapping of %s: %w", source, err)
+	}
+	mappings, inherited := search.Object{}, found[source].Settings.Index
+	for _, key := range []string{"dynamic", "dynamic_templates", "date_detection", "subobjects", "runtime"} {
+		if value, ok := found[source].Mappings[key]; ok {
+			mappings[key] = value
+		}
+	}
+	fields := search.Object{}
+	if original, ok := found[source].Mappings["properties"].(search.Object); ok {
+		fields = original
+	}
+	fields["labctl"] = search.Object{"properties": properties(map[string][]string{"keyword": {"source", "trust", "host", "kind"}, "long": {"seq"}})}
+	mappings["properties"] = fields
+
+	definition := indexDefinition(mappings)
+	settings := definition["settings"].(search.Object)
+	settings["mapping.total_fields.limit"], settings["mapping.ignore_malformed"] = 20_000, true
+	settings["refresh_interval"] = -1 // The collector refreshes.
+	for key, value := range map[string]search.Object{"analysis": inherited.Analysis, "query": inherited.Query} {
+		if value != nil {
+			settings[key] = value
+		}
+	}
+	index := &eventIndex{name: c.epoch.eventsIndex(streamName(source)), stream: streamName(source), mappings: mappings}
+	if err := c.client.CreateIndex(ctx, index.name, definition); err != nil {
+		return nil, err
+	}
+	c.copies[source] = index
+	return index, nil
+}
+
+// prepareCopies makes the copies of the indices that agents have just written
+// to, so that the epoch's first events do not wait for them.
+func (c *collector) prepareCopies(ctx context.Context) error {
+	if c.epoch.store.usesSensor() {
+		_, err := c.copyOf(ctx, c.feed.indices)
+		return err
+	}
+	var recent struct {
+		Aggregations struct {
+			Indices struct{ Buckets []struct{ Key string } }
+		}
+	}
+	body := search.Object{
+		"size": 0, "query": c.arrivedSince(c.since.Add(-time.Minute)),
+		"aggs": search.Object{"indices": search.Object{"terms": search.Object{"field": "_index"}}},
+	}
+	err := c.client.Do(ctx, esapi.SearchRequest{Index: strings.Split(c.feed.indices, ","), Body: search.Body(body)}, &recent)
+	for _, index := range recent.Aggregations.Indices.Buckets {
+		if err == nil {
+			_, err = c.copyOf(ctx, index.Key)
+		}
+	}
+	return err
+}

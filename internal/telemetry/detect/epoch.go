@@ -1,0 +1,159 @@
+package detect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"labctl.invalid/labctl.git/internal/base/wait"
+	"labctl.invalid/labctl.git/internal/search"
+)
+
+// outageLimit is how long Poll waits for a cluster that is down or short of a shard.
+const outageLimit = 3 * time.Minute
+
+// Epoch holds the events and alerts of one epoch, in indices of its own and as
+// views in memory. Concurrent calls are safe.
+type Epoch struct {
+	store  *Store
+	prefix string
+
+	polling   sync.Mutex
+	collector *collector
+	detector  *detector
+
+	refreshing sync.Mutex
+	stale      atomic.Bool // alerts are stored that no search would find yet
+
+	mu       sync.Mutex
+	events   []*Event
+	alerts   []*Alert
+	emails   []*Email
+	warnings []string
+	planted  []string // the index and id of what a scenario added
+}
+
+// errRulesReplaced keeps a ledger from pinning one rule set while its epoch runs another.
+var errRulesReplaced = errors.New("other rules were loaded while this command ran: start it again, and it loads those that the range file lists")
+
+var epochID = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,63}$`)
+
+// OpenEpoch starts an epoch with the stored rule set. It takes in the events
+// that reach the cluster from now on. A range has one epoch at a time: whatever
+// an earlier one left behind is deleted.
+func (s *Store) OpenEpoch(ctx context.Context, id string) (*Epoch, error) {
+	if !epochID.MatchString(id) {
+		return nil, fmt.Errorf("opening the epoch %q: want up to 64 lower-case letters, digits and hyphens", id)
+	}
+	e := &Epoch{store: s, prefix: s.epochsPrefix() + id + "."}
+	if err := e.open(ctx); err != nil {
+		return nil, errors.Join(fmt.Errorf("opening the indices of epoch %s: %w", id, err), e.Close(ctx))
+	}
+	return e, nil
+}
+
+func (e *Epoch) open(ctx context.Context) error {
+	rules, err := e.store.activeRules(ctx)
+	if err != nil {
+		return err
+	}
+	if loaded := e.store.loaded.Load(); loaded != nil && *loaded != rules.digest {
+		return errRulesReplaced
+	}
+	if err := e.store.client.DeleteIndices(ctx, e.store.epochsPrefix()+"*"); err != nil {
+		return err
+	}
+	e.detector = newDetector(e, rules)
+	e.collector = newCollector(e)
+	group, ctx := errgroup.WithContext(ctx)
+	for table, mappings := range map[Table]search.Object{Alerts: alertMappings(), Emails: recordMappings()} {
+		group.Go(func() error { return e.store.client.CreateIndex(ctx, e.Index(table), indexDefinition(mappings)) })
+	}
+	group.Go(func() error { return e.collector.begin(ctx) })
+	return group.Wait()
+}
+
+// Interval is how long to wait between two calls of Poll.
+func (e *Epoch) Interval() time.Duration { return e.store.feed.interval }
+
+// Poll takes in the events that have arrived, evaluates the rules over them and
+// returns the alerts that this raises. Every alert is returned exactly once.
+//
+// Poll waits up to three minutes for a cluster that is restarting or short of a
+// shard. A call that fails or is cancelled loses nothing: the next one goes on.
+func (e *Epoch) Poll(ctx context.Context) ([]*Alert, error) {
+	e.polling.Lock()
+	defer e.polling.Unlock()
+	var deadline time.Time
+	for delay := 50 * time.Millisecond; ; delay = min(2*delay, time.Second) {
+		alerts, err := e.pass(ctx)
+		if err == nil {
+			return alerts, nil
+		}
+		if deadline.IsZero() {
+			deadline = time.Now().Add(outageLimit)
+		}
+		if errors.Is(err, errTooManyEvents) || !search.Transient(err) || time.Now().After(deadline) || wait.For(ctx, delay) != nil {
+			return nil, fmt.Errorf("detecting: %w", errors.Join(err, ctx.Err()))
+		}
+	}
+}
+
+func (e *Epoch) pass(ctx context.Context) ([]*Alert, error) {
+	if err := e.collector.collect(ctx); err != nil {
+		return nil, err
+	}
+	return e.detector.detect(ctx)
+}
+
+// Events returns the epoch's events in the order of their arrival. The list
+// only grows, so a caller can go on from the length it last saw. It is shared
+// and must not be changed.
+func (e *Epoch) Events() []*Event { return snapshot(e, &e.events) }
+
+// Alerts is [Epoch.Events] for alerts, a scenario's included.
+func (e *Epoch) Alerts() []*Alert { return snapshot(e, &e.alerts) }
+
+// Emails is [Epoch.Events] for emails.
+func (e *Epoch) Emails() []*Email { return snapshot(e, &e.emails) }
+
+// Warnings lists the rules and events that the cluster refused, and why.
+func (e *Epoch) Warnings() []string { return snapshot(e, &e.warnings) }
+
+func snapshot[T any](e *Epoch, list *[]T) []T {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Clip(*list)
+}
+
+func publish[T any](e *Epoch, list *[]T, items ...T) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	*list = append(*list, items...)
+}
+
+func (e *Epoch) warn(format string, args ...any) {
+	const most = 100
+	if warning, known := fmt.Sprintf(format, args...), e.Warnings(); len(known) < most && !slices.Contains(known, warning) {
+		publish(e, &e.warnings, warning)
+	}
+}
+
+// Close deletes the epoch's indices, also after ctx is cancelled. The views stay readable.
+func (e *Epoch) Close(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Minute)
+	defer cancel()
+	e.polling.Lock()
+	defer e.polling.Unlock()
+	if err := e.store.client.DeleteIndices(ctx, e.prefix+"*"); err != nil {
+		return err
+	}
+	return e.store.pruneAudit(ctx)
+}

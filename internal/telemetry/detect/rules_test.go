@@ -1,0 +1,171 @@
+package detect
+
+import (
+	"encoding/json"
+	"errors"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
+
+	"labctl.invalid/labctl.git/internal/search"
+	"labctl.invalid/labctl.git/inventory"
+)
+
+// active returns the ids of the rules that a new process would run.
+func active(t *testing.T, s *Store) string {
+	t.Helper()
+	var ids []string
+	for id := range must(must(Open(s.rng))(t).activeRules(t.Context()))(t).rules {
+		ids = append(ids, id)
+	}
+	slices.Sort(ids)
+	return strings.Join(ids, " ")
+}
+
+func TestLoadIsIdempotentAndRemovesWhatIsGone(t *testing.T) {
+	s := newStore(t, inventory.AgentSensor)
+	first := must(s.LoadRules(t.Context(), ruleFile(t, commandRule("a"), commandRule("b"), commandRule("c"))))(t)
+	before := must(s.readManifest(t.Context()))(t)
+	again := must(s.LoadRules(t.Context(), ruleFile(t, commandRule("a"), commandRule("b"), commandRule("c"))))(t)
+	if after := must(s.readManifest(t.Context()))(t); first.Added != 3 || again.Added != 0 || again.Digest != first.Digest || *after.SeqNo != *before.SeqNo {
+		t.Errorf("first %+v, again %+v", first, again)
+	}
+
+	foreign := strings.Replace(commandRule("w"), "linux", "windows", 1)
+	unmapped := strings.Replace(commandRule("u"), "CommandLine", "NoSuchField", 1)
+	got := must(s.LoadRules(t.Context(), ruleFile(t, commandRule("a"), strings.Replace(commandRule("b"), "high", "low", 1), commandRule("d"), foreign, unmapped)))(t)
+	if got.Added != 1 || got.Changed != 1 || got.Removed != 1 || got.Digest == first.Digest || active(t, s) != "a b d" {
+		t.Errorf("got %+v, active %q", got, active(t, s))
+	}
+	if len(got.Skipped) != 2 || !got.Skipped[0].Foreign || got.Skipped[1].Foreign || !strings.Contains(got.Skipped[1].Reason, "NoSuchField") {
+		t.Errorf("skipped %+v", got.Skipped)
+	}
+	if stored := must(s.client.Search(t.Context(), s.rulesIndex(), object{"query": object{"match": object{"rule.author": "writer"}}}))(t); stored.Total != 3 {
+		t.Errorf("%d stored rules credit their author, want 3", stored.Total)
+	}
+}
+
+func TestFailedLoadLeavesTheEarlierSet(t *testing.T) {
+	direct := newStore(t, inventory.AgentSensor)
+	must(direct.LoadRules(t.Context(), ruleFile(t, commandRule("old"))))(t)
+	for want, path := range map[string]string{
+		"rules.yml":   ruleFile(t, commandRule("a"), strings.Replace(commandRule("b"), "condition: selection", "condition: other", 1)),
+		"none of the": ruleFile(t, strings.Replace(commandRule("w"), "linux", "windows", 1)),
+		"missing":     "missing",
+	} {
+		if _, err := direct.LoadRules(t.Context(), path); err == nil || !strings.Contains(err.Error(), want) || active(t, direct) != "old" {
+			t.Errorf("want %q: got %v", want, err)
+		}
+	}
+
+	// The cluster goes away before each request of a load in turn.
+	var allowed atomic.Int32
+	s := throughProxy(t, direct, func(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
+		if allowed.Add(-1) < 0 {
+			http.Error(w, "gone", http.StatusBadGateway)
+			return
+		}
+		cluster.ServeHTTP(w, r)
+	})
+	path := ruleFile(t, commandRule("a"), commandRule("b"))
+	for n := int32(0); ; n++ {
+		allowed.Store(n)
+		_, err := s.LoadRules(t.Context(), path)
+		if now := active(t, direct); now == "a b" && n > 3 {
+			break
+		} else if now != "old" || err == nil {
+			t.Fatalf("after %d requests the set is %q: %v", n, now, err)
+		}
+	}
+}
+
+func TestConcurrentLoadsLeaveOneWholeSet(t *testing.T) {
+	s := newStore(t, inventory.AgentSensor)
+	must(s.LoadRules(t.Context(), ruleFile(t, commandRule("old"))))(t)
+	var group sync.WaitGroup
+	for _, name := range []string{"a", "b", "c"} {
+		path := ruleFile(t, commandRule(name+"1"), commandRule(name+"2"))
+		group.Go(func() {
+			if _, err := s.LoadRules(t.Context(), path); err != nil && !strings.Contains(err.Error(), "another load") {
+				t.Error(err)
+			}
+		})
+	}
+	group.Wait()
+	if got := active(t, s); !slices.Contains([]string{"a1 a2", "b1 b2", "c1 c2"}, got) {
+		t.Errorf("active: %q", got)
+	}
+}
+
+func TestNoEpochRunsRulesThatAnotherProcessLoaded(t *testing.T) {
+	s := newStore(t, inventory.AgentSensor)
+	must(s.LoadRules(t.Context(), ruleFile(t, commandRule("mine"))))(t)
+	must(must(Open(s.rng))(t).LoadRules(t.Context(), ruleFile(t, commandRule("theirs"))))(t)
+	if _, err := s.OpenEpoch(t.Context(), "e1"); !errors.Is(err, errRulesReplaced) {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestStoredVersion1RunsAndANewerIsRefused(t *testing.T) {
+	s := newStore(t, inventory.AgentSensor)
+	check(t, s.createRulesIndex(t.Context()))
+	var sample map[string]json.RawMessage
+	check(t, json.Unmarshal(must(os.ReadFile("testdata/rules-v1.json"))(t), &sample))
+	for id, source := range sample {
+		check(t, s.client.Put(t.Context(), search.Doc{Index: s.rulesIndex(), ID: id, Source: source}))
+	}
+	e := must(s.OpenEpoch(t.Context(), "e1"))(t)
+	send(t, s, "ws01", process("1", "evil"))
+	if got := poll(t, e); !slices.Equal(got, []string{"Runs evil"}) {
+		t.Errorf("alerts %q", got)
+	}
+
+	newer := esapi.IndexRequest{Index: s.rulesIndex(), DocumentID: manifestID, Body: search.Body(object{"version": rulesVersion + 1})}
+	check(t, s.client.Do(t.Context(), newer, nil))
+	if _, err := s.LoadRules(t.Context()); err == nil || !strings.Contains(err.Error(), "upgrade labctl") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestRangeFileExtendsTheLayout(t *testing.T) {
+	dir, demo := t.TempDir(), string(must(inventory.Template("demo"))(t))
+	mapping := "version: 1\nsources:\n  - {for: linux/process_creation, fields: {Invocation: process.command_line}}\n"
+	check(t, os.WriteFile(filepath.Join(dir, "site.yml"), []byte(mapping), 0o600))
+	declare := func(mappings string) (*inventory.Range, error) {
+		return inventory.Parse(filepath.Join(dir, "range.yaml"), []byte(strings.Replace(demo, "agent: sensor", "mappings: "+mappings, 1)))
+	}
+	if _, err := declare("{audti: site.yml}"); err == nil || !strings.Contains(err.Error(), "siem.mappings.audti") {
+		t.Errorf("a misspelt layout: %v", err)
+	}
+	s := newStore(t, inventory.AgentSensor)
+	s.rng.SIEM.Mappings = must(declare("{Audit: site.yml}"))(t).SIEM.Mappings
+	e := openEpoch(t, s, strings.Replace(commandRule("evil"), "CommandLine", "Invocation", 1))
+	send(t, s, "ws01", process("1", "evil"))
+	if got := poll(t, e); len(got) != 1 {
+		t.Errorf("alerts %q", got)
+	}
+}
+
+func TestOwnRulesAddToTheShipped(t *testing.T) {
+	shipped := must(readRules(nil))(t)
+	both := must(readRules([]string{ruleFile(t, commandRule("own")), inventory.Shipped}))(t)
+	if len(shipped.Rules) < 25 || len(both.Rules) != len(shipped.Rules)+1 {
+		t.Errorf("%d shipped, %d with one more", len(shipped.Rules), len(both.Rules))
+	}
+}
+
+func TestEveryShippedRuleFiresOnSomeAgent(t *testing.T) {
+	set := must(readRules(nil))(t)
+	everything := &Store{rng: &inventory.Range{}, feed: feed{layouts: []string{"audit", "defend", "winlog", "wazuh"}}}
+	_, loaded, err := everything.compile(set)
+	if err != nil || len(loaded.Skipped) > 0 {
+		t.Errorf("%v; skipped %+v", err, loaded.Skipped)
+	}
+}

@@ -1,0 +1,60 @@
+// Package detect is a range's side of the search cluster: the intake that sensors
+// post to, the stored rule set, and each epoch's own events and alerts.
+//
+// Agents write to indices that outlive an epoch. An [Epoch] copies what arrives
+// there while it is open, has the cluster evaluate the rules over the copy, and
+// is all that a defender sees.
+package detect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync/atomic"
+
+	"labctl.invalid/labctl.git/internal/search"
+	"labctl.invalid/labctl.git/inventory"
+)
+
+// Store is one range's part of a search cluster. Concurrent calls are safe.
+type Store struct {
+	client *search.Client
+	rng    *inventory.Range
+	feed   feed
+
+	refreshRefused atomic.Bool
+	rules          atomic.Pointer[ruleSet]
+	loaded         atomic.Pointer[string] // the digest that LoadRules last returned
+}
+
+// Open returns the store of a range whose SIEM.Search is set. It sends nothing yet.
+func Open(r *inventory.Range) (*Store, error) {
+	if r.SIEM.Search == nil {
+		return nil, fmt.Errorf("the range %q has no search cluster", r.Name)
+	}
+	client, err := search.New(*r.SIEM.Search)
+	if err != nil {
+		return nil, err
+	}
+	return &Store{client: client, rng: r, feed: feedOf(r)}, nil
+}
+
+// Client returns the cluster's client.
+func (s *Store) Client() *search.Client { return s.client }
+
+// Remove deletes what labctl keeps in the cluster and in Kibana for the range.
+// A vendor's own indices stay.
+func (s *Store) Remove(ctx context.Context) error {
+	_, err := s.syncKibana(ctx, nil)
+	return errors.Join(err, s.client.DeleteIndices(ctx, auditIndex(s.rng.Name), s.rulesIndex(), s.epochsPrefix()+"*"))
+}
+
+// Namespace is the data stream namespace that a range's Fleet policies must use.
+func Namespace(rangeName string) string { return strings.ReplaceAll(rangeName, "-", "_") }
+
+// The dots keep the range "lab" from matching the indices of "lab-2".
+func (s *Store) epochsPrefix() string { return "labctl-epoch." + s.rng.Name + "." }
+func (s *Store) rulesIndex() string   { return "labctl-rules." + s.rng.Name }
+
+func auditIndex(rangeName string) string { return "labctl-audit-" + rangeName }
