@@ -4,11 +4,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/hashicorp/go-multierror"
 	"github.com/spf13/cobra"
+
+	"labctl.invalid/labctl.git/internal/base/progress"
 )
 
 // answer prints value under --json, and otherwise the text, with its tab-separated columns aligned.
@@ -16,14 +19,14 @@ func (a *cli) answer(cmd *cobra.Command, value any, format string, args ...any) 
 	if a.json {
 		return printJSON(cmd, value)
 	}
-	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+	table := newTable(cmd)
 	fmt.Fprintln(table, strings.TrimSuffix(fmt.Sprintf(format, args...), "\n"))
 	return table.Flush()
 }
 
 // answerList is answer for a list. describe gives an item's line under --json, and its row of the table.
 func answerList[T any](a *cli, cmd *cobra.Command, heading string, list []T, describe func(T) (value any, row string)) error {
-	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+	table := newTable(cmd)
 	if !a.json && heading != "" {
 		fmt.Fprintln(table, heading)
 	}
@@ -39,7 +42,7 @@ func answerList[T any](a *cli, cmd *cobra.Command, heading string, list []T, des
 
 // printJSON writes value to standard output as one line.
 func printJSON(cmd *cobra.Command, value any) error {
-	encoder := json.NewEncoder(cmd.OutOrStdout())
+	encoder := json.NewEncoder(stdout(cmd))
 	encoder.SetEscapeHTML(false)
 	return encoder.Encode(value)
 }
@@ -66,4 +69,11 @@ func orEmpty[T any](list []T) []T {
 		return []T{}
 	}
 	return list
+}
+
+// stdout returns standard output in a form that live progress does not overwrite.
+func stdout(cmd *cobra.Command) io.Writer { return progress.Beside(cmd.Context(), cmd.OutOrStdout()) }
+
+func newTable(cmd *cobra.Command) *tabwriter.Writer {
+	return tabwriter.NewWriter(stdout(cmd), 0, 0, 2, ' ', 0)
 }

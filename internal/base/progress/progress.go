@@ -1,60 +1,131 @@
 // Package progress tells the user what a long operation is doing. The
 // destination travels in the context; without one, nothing is printed.
+// Concurrent calls are safe.
 package progress
 
 import (
 	"context"
 	"fmt"
 	"io"
+	"os"
+	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/term"
 )
 
-// reminder is how long a step stays silent before it says that it is still running.
-const reminder = 30 * time.Second
+type (
+	reporterKey struct{}
+	hostKey     struct{}
+)
 
-type contextKey struct{}
-
-type printer struct {
-	mu    sync.Mutex
-	out   io.Writer
-	start time.Time
+// step is work that has begun.
+type step struct {
+	host, text string
+	began      time.Time
 }
 
-// To returns a context whose progress goes to out as plain lines, each with the time elapsed.
-func To(ctx context.Context, out io.Writer) context.Context {
-	return context.WithValue(ctx, contextKey{}, &printer{out: out, start: time.Now()})
-}
-
-// Printf reports one line. Concurrent calls are safe.
-func Printf(ctx context.Context, format string, args ...any) {
-	p, ok := ctx.Value(contextKey{}).(*printer)
-	if !ok {
-		return
+func (s *step) String() string {
+	if s.host == "" {
+		return s.text
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	seconds := int(time.Since(p.start).Seconds())
-	fmt.Fprintf(p.out, "[%2d:%02d] %s\n", seconds/60, seconds%60, fmt.Sprintf(format, args...))
+	return s.host + ": " + s.text
 }
 
-// Step reports a line, and repeats it now and then until done is called.
+// display shows lines and steps. The reporter's lock is held during each call.
+type display interface {
+	line(text string)
+	begin(s *step, announce bool)
+	end(s *step)
+}
+
+type reporter struct {
+	sync.Mutex
+	start   time.Time
+	open    []*step // oldest first
+	display display
+}
+
+// stamp puts the time since the command began before a line.
+func (r *reporter) stamp(text string) string {
+	seconds := int(time.Since(r.start).Seconds())
+	return fmt.Sprintf("[%2d:%02d] %s\n", seconds/60, seconds%60, text)
+}
+
+func elapsed(since time.Time) time.Duration { return time.Since(since).Round(time.Second) }
+
+// To returns a context whose progress goes to out. A terminal gets a live line
+// for each step and host, and anything else gets plain lines.
+func To(ctx context.Context, out io.Writer) context.Context {
+	r := &reporter{start: time.Now()}
+	if isTerminal(out) && os.Getenv("TERM") != "dumb" {
+		r.display = &live{reporter: r, out: out}
+	} else {
+		r.display = &plain{reporter: r, out: out}
+	}
+	return context.WithValue(ctx, reporterKey{}, r)
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// Host returns a context whose lines and steps belong to the named host.
+func Host(ctx context.Context, name string) context.Context {
+	return context.WithValue(ctx, hostKey{}, name)
+}
+
+func newStep(ctx context.Context, format string, args []any) *step {
+	host, _ := ctx.Value(hostKey{}).(string)
+	return &step{host, fmt.Sprintf(format, args...), time.Now()}
+}
+
+// Printf reports one line.
+func Printf(ctx context.Context, format string, args ...any) {
+	if r, ok := ctx.Value(reporterKey{}).(*reporter); ok {
+		r.Lock()
+		defer r.Unlock()
+		r.display.line(newStep(ctx, format, args).String())
+	}
+}
+
+// Step reports work that lasts until done is called. Calling done again does nothing.
 func Step(ctx context.Context, format string, args ...any) (done func()) {
-	line := fmt.Sprintf(format, args...)
-	Printf(ctx, "%s", line)
-	ctx, cancel := context.WithCancel(ctx)
-	go func() {
-		start := time.Now()
-		ticker := time.NewTicker(reminder)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-ticker.C:
-				Printf(ctx, "%s (%s so far)", line, time.Since(start).Round(time.Second))
-			}
+	return begin(ctx, newStep(ctx, format, args), true)
+}
+
+// Phase is Step for work that is short and frequent, such as one host's part
+// of a revert. Plain output names it only if it drags on.
+func Phase(ctx context.Context, format string, args ...any) (done func()) {
+	return begin(ctx, newStep(ctx, format, args), false)
+}
+
+func begin(ctx context.Context, s *step, announce bool) (done func()) {
+	r, ok := ctx.Value(reporterKey{}).(*reporter)
+	if !ok {
+		return func() {}
+	}
+	r.Lock()
+	defer r.Unlock()
+	r.open = append(r.open, s)
+	r.display.begin(s, announce)
+	return sync.OnceFunc(func() {
+		r.Lock()
+		defer r.Unlock()
+		r.open = slices.DeleteFunc(r.open, func(other *step) bool { return other == s })
+		r.display.end(s)
+	})
+}
+
+// Beside returns a writer for whole lines that go to w while steps may be open.
+// On a terminal they appear above the live lines, which would otherwise overwrite them.
+func Beside(ctx context.Context, w io.Writer) io.Writer {
+	if r, ok := ctx.Value(reporterKey{}).(*reporter); ok && isTerminal(w) {
+		if l, ok := r.display.(*live); ok {
+			return above{l, w}
 		}
-	}()
-	return cancel
+	}
+	return w
 }
