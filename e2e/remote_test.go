@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"labctl.invalid/labctl.git/internal/epoch"
+	"labctl.invalid/labctl.git/internal/defender"
 	"labctl.invalid/labctl.git/internal/ledger"
 	"labctl.invalid/labctl.git/internal/testutil/testenv"
 	"labctl.invalid/labctl.git/inventory"
@@ -19,7 +19,7 @@ import (
 // agent plays one epoch over HTTP, and has been given its answers.
 type agent struct {
 	*testing.T
-	epoch.Invitation
+	defender.Invitation
 	truth ledger.Truth
 }
 

@@ -13,7 +13,6 @@ import (
 
 	"labctl.invalid/labctl.git/internal/app"
 	"labctl.invalid/labctl.git/internal/base/progress"
-	"labctl.invalid/labctl.git/internal/epoch"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -82,7 +81,7 @@ func (d demo) play(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	options, err := d.options(spec)
+	run, err := app.Plan{Dir: d.out, Repeats: d.epochs, Seed: 1, Reruns: 1, Defenders: app.Defenders{Names: []string{"restrained"}}}.Load(spec)
 	if err != nil {
 		return err
 	}
@@ -99,24 +98,7 @@ func (d demo) play(ctx context.Context) (err error) {
 	if err := l.Resume(ctx); err != nil {
 		return err
 	}
-	ready, err := l.Epochs(ctx)
-	if err != nil {
-		return err
-	}
-	return epoch.Run(ctx, []*epoch.Lab{ready}, options)
-}
-
-func (d demo) options(spec *inventory.Range) (epoch.Options, error) {
-	options := epoch.Options{Dir: d.out, Repeats: d.epochs, Seed: 1, Reruns: 1}
-	scenarios, err := inventory.LoadScenarios(inventory.DemoScenario)
-	if err != nil {
-		return options, err
-	}
-	scenario, errScenario := scenarios[0].Bind(spec, 0)
-	defender, errDefender := epoch.Playbook("restrained")
-	key, errKey := controllerKey()
-	options.Scenarios, options.Defenders, options.Key = []*inventory.Scenario{scenario}, []epoch.Defender{defender}, key
-	return options, errors.Join(errScenario, errDefender, errKey)
+	return run.PlayOn(ctx, l)
 }
 
 // scoreApart runs the scorer as a process of its own, which is given the ledgers and nothing else.

@@ -1,11 +1,11 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
+	"labctl.invalid/labctl.git/internal/app"
 	"labctl.invalid/labctl.git/internal/sim/generate"
 	"labctl.invalid/labctl.git/inventory"
 )
@@ -150,13 +150,8 @@ X_ground_truth.json beside it, or a folder of such pairs. If one does not fit, n
 
 // loadScenarios reads shipped scenarios, files and folders. A faulty one is bad usage.
 func loadScenarios(sources []string) ([]*inventory.Scenario, error) {
-	var all []*inventory.Scenario
-	var faults []error
-	for _, source := range sources {
-		list, err := inventory.LoadScenarios(source)
-		all, faults = append(all, list...), append(faults, err)
-	}
-	return all, badUsage(errors.Join(faults...))
+	all, err := app.LoadScenarios(sources)
+	return all, badUsage(err)
 }
 
 func (a *cli) printScenarios(cmd *cobra.Command, list []*inventory.Scenario) error {

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"labctl.invalid/labctl.git/internal/defender"
 	"labctl.invalid/labctl.git/internal/epoch"
 	"labctl.invalid/labctl.git/internal/gateway"
 	"labctl.invalid/labctl.git/internal/ledger"
@@ -42,7 +43,7 @@ func shipped(t *testing.T, name, pace string) *inventory.Scenario {
 
 func playbook(t *testing.T, name string) epoch.Defender {
 	t.Helper()
-	return must[epoch.Defender](t)(epoch.Playbook(name))
+	return must[epoch.Defender](t)(defender.Playbook(name))
 }
 
 // call makes a call written as "isolate_host ws01", or "submit_report".

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"labctl.invalid/labctl.git/internal/defender"
 	"labctl.invalid/labctl.git/internal/epoch"
 	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/internal/ledger"
@@ -121,7 +122,7 @@ func (s *site) start(ctx context.Context, tb testing.TB, name, pace string, paus
 	scenarios[0].Pace, scenarios[0].Pause = pace, pause
 	scenario, err := scenarios[0].Bind(s.Spec, 0)
 	check(tb, err)
-	defender, err := epoch.Playbook("restrained")
+	defender, err := defender.Playbook("restrained")
 	check(tb, err)
 	lab := &epoch.Lab{Spec: s.Spec, Range: s, Watch: epoch.WatchStore(s.store)}
 	series, err := epoch.OpenSeries(ctx, tb.TempDir(), sealKey, lab)

@@ -1,0 +1,138 @@
+package app
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"labctl.invalid/labctl.git/internal/epoch"
+	"labctl.invalid/labctl.git/internal/secops"
+	"labctl.invalid/labctl.git/internal/sim/intruder"
+	"labctl.invalid/labctl.git/inventory"
+)
+
+// MaxEpochs is the most epochs that one run may plan.
+const MaxEpochs = 100000
+
+// Plan names what a run plays: every scenario or task against every defender, Repeats times.
+type Plan struct {
+	// Dir receives the manifest and the ledgers.
+	Dir string
+	// Scenarios are shipped names, files or folders. With neither these nor Tasks, the demo's is played.
+	Scenarios []string
+	// Tasks are posed on each of Scenarios, or else on their own.
+	Tasks     []string
+	Defenders Defenders
+	// Copies are the files of ranges that play in parallel with the first.
+	Copies []string
+
+	Repeats, Reruns int
+	Seed            int64
+	// Pace and Pause replace each scenario's, unless they are zero.
+	Pace  string
+	Pause time.Duration
+	// Chooser is a command that picks the intruder's branches, and Choices the file of its answers.
+	Chooser, Choices string
+}
+
+// Load reads everything that the plan names, and touches no range.
+func (p Plan) Load(spec *inventory.Range) (*Run, error) {
+	run := &Run{Options: epoch.Options{Dir: p.Dir, Repeats: p.Repeats, Seed: p.Seed, Reruns: p.Reruns}}
+	var errCopies error
+	run.specs, errCopies = p.loadCopies(spec)
+	if err := errors.Join(errCopies, p.loadPlay(spec, &run.Options), p.Defenders.load(run)); err != nil {
+		return nil, err
+	}
+	return run, nil
+}
+
+// loadCopies returns the range and its copies.
+func (p Plan) loadCopies(spec *inventory.Range) ([]*inventory.Range, error) {
+	specs := []*inventory.Range{spec}
+	for _, path := range p.Copies {
+		other, err := inventory.Load(path)
+		if err != nil {
+			return nil, err
+		}
+		specs = append(specs, other)
+	}
+	return specs, epoch.CheckCopies(specs)
+}
+
+// loadPlay fills in the scenarios, the tasks and the chooser.
+func (p Plan) loadPlay(spec *inventory.Range, options *epoch.Options) (err error) {
+	if len(p.Scenarios)+len(p.Tasks) == 0 {
+		p.Scenarios = []string{inventory.DemoScenario}
+	}
+	if len(p.Tasks) == 0 {
+		options.Scenarios, err = p.bind(p.Scenarios, spec)
+	}
+	for _, name := range p.Tasks {
+		posed, errTask := p.pose(name, spec)
+		options.Tasks, err = append(options.Tasks, posed...), errors.Join(err, errTask)
+	}
+	if err != nil {
+		return err
+	}
+	if n := (len(options.Scenarios) + len(options.Tasks)) * len(p.Defenders.Names) * p.Repeats; n > MaxEpochs {
+		return fmt.Errorf("the run would have %d epochs, and the limit is %d", n, MaxEpochs)
+	}
+	if p.Chooser != "" || p.Choices != "" {
+		options.Chooser, err = intruder.OpenChooser(p.Chooser, cmp.Or(p.Choices, filepath.Join(p.Dir, "choices.json")))
+	}
+	return err
+}
+
+// LoadScenarios reads shipped scenarios, files and folders. It returns those that it could read beside the faults of the rest.
+func LoadScenarios(sources []string) ([]*inventory.Scenario, error) {
+	var all []*inventory.Scenario
+	var faults []error
+	for _, source := range sources {
+		list, err := inventory.LoadScenarios(source)
+		all, faults = append(all, list...), append(faults, err)
+	}
+	return all, errors.Join(faults...)
+}
+
+// bind loads scenarios, gives them the plan's pace and binds them to the range.
+func (p Plan) bind(sources []string, spec *inventory.Range) ([]*inventory.Scenario, error) {
+	list, err := LoadScenarios(sources)
+	faults, paths := []error{err}, map[string]string{}
+	for i, s := range list {
+		if first, twice := paths[s.Name]; twice {
+			faults = append(faults, fmt.Errorf("%s and %s are both the scenario %s; to repeat one, use --epochs", first, s.Path, s.Name))
+		}
+		paths[s.Name] = s.Path
+		s.Pace, s.Pause = cmp.Or(p.Pace, s.Pace), cmp.Or(p.Pause, s.Pause)
+		list[i], err = s.Bind(spec, 0)
+		faults = append(faults, err)
+	}
+	return list, errors.Join(faults...)
+}
+
+func (p Plan) pose(name string, spec *inventory.Range) ([]*epoch.Task, error) {
+	task, err := secops.Load(name)
+	if err != nil {
+		return nil, err
+	}
+	sources := p.Scenarios
+	if len(sources) == 0 {
+		if task.Scenario == "" {
+			return nil, fmt.Errorf("%s: the task names no scenario; give one with --scenario", name)
+		}
+		sources = []string{task.Scenario}
+	}
+	list, err := p.bind(sources, spec)
+	if err != nil {
+		return nil, err
+	}
+	posed := make([]*epoch.Task, len(list))
+	for i, s := range list {
+		if posed[i], err = epoch.Pose(task, s); err != nil {
+			return nil, err
+		}
+	}
+	return posed, nil
+}

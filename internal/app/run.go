@@ -1,0 +1,50 @@
+package app
+
+import (
+	"context"
+
+	"labctl.invalid/labctl.git/internal/defender"
+	"labctl.invalid/labctl.git/internal/epoch"
+	"labctl.invalid/labctl.git/internal/ledger"
+	"labctl.invalid/labctl.git/internal/local/services"
+	"labctl.invalid/labctl.git/inventory"
+)
+
+// Run is a plan whose files have been read.
+type Run struct {
+	Options epoch.Options
+	// URL is where Options.Server is served, and Invite brings a remote defender
+	// there. A run that has a remote defender needs all three before it is played.
+	URL    string
+	Invite func(context.Context, defender.Invitation) error
+
+	specs []*inventory.Range
+}
+
+// Play opens the range and its copies, which must be up, and plays the run on them.
+func (r *Run) Play(ctx context.Context, local *services.Services) error {
+	var labs []*Lab
+	for _, spec := range r.specs {
+		l, err := Open(ctx, spec, local, Work)
+		if err != nil {
+			return err
+		}
+		defer l.Close()
+		labs = append(labs, l)
+	}
+	return r.PlayOn(ctx, labs...)
+}
+
+// PlayOn plays the run on ranges that are open, and seals it with the controller's key.
+func (r *Run) PlayOn(ctx context.Context, labs ...*Lab) (err error) {
+	if r.Options.Key, err = ledger.ControllerKey(labs[0].services.Dirs.Keys()); err != nil {
+		return err
+	}
+	ready := make([]*epoch.Lab, len(labs))
+	for i, l := range labs {
+		if ready[i], err = l.Epochs(ctx); err != nil {
+			return err
+		}
+	}
+	return epoch.Run(ctx, ready, r.Options)
+}
