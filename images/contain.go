@@ -9,14 +9,13 @@ import (
 
 	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/inventory"
-	"labctl.invalid/labctl.git/provision"
 )
 
 var domainPattern = regexp.MustCompile(`^([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}$`)
 
 // BlockDomain makes the router's DNS deny a domain and every name below it,
 // until the next revert. It returns once the router no longer resolves the domain.
-func (g *Guests) BlockDomain(ctx context.Context, all provision.Machines, domain string) error {
+func (g *Guests) BlockDomain(ctx context.Context, all remote.Machines, domain string) error {
 	name := strings.TrimSuffix(strings.ToLower(domain), ".")
 	if len(name) > 253 || !domainPattern.MatchString(name) {
 		return fmt.Errorf("blocking %.300q: that is not a domain name", domain)
@@ -35,7 +34,7 @@ func (g *Guests) BlockDomain(ctx context.Context, all provision.Machines, domain
 
 // ResetUser gives a domain user a password that no one knows, until the next
 // revert, and ends the user's logons throughout the domain. Both are read back.
-func (g *Guests) ResetUser(ctx context.Context, all provision.Machines, user string) error {
+func (g *Guests) ResetUser(ctx context.Context, all remote.Machines, user string) error {
 	user = strings.ToLower(user)
 	if err := g.checkUser(user); err != nil {
 		return err

@@ -14,7 +14,6 @@ import (
 	"labctl.invalid/labctl.git/internal/base/progress"
 	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/inventory"
-	"labctl.invalid/labctl.git/provision"
 )
 
 // Telemetry is what guests need of the SIEM.
@@ -51,9 +50,7 @@ type Guests struct {
 	program []byte // labctl-guest, once loaded
 }
 
-var _ provision.Software = (*Guests)(nil)
-
-// NewGuests returns what [provision.Open] takes as a range's software. It
+// NewGuests returns what provision.Open takes as a range's software. It
 // touches neither a guest nor the disk.
 func NewGuests(options Options) *Guests {
 	g := &Guests{spec: options.Range, stateDir: options.StateDir, cacheDir: options.CacheDir, telemetry: options.Telemetry}
@@ -112,7 +109,7 @@ func (g *Guests) Fingerprint(host *inventory.Host) (string, error) {
 
 // Configure sets up the changed hosts, in parallel as far as they do not depend
 // on each other. It may be cut off and called again. An error names the host and the step.
-func (g *Guests) Configure(ctx context.Context, all provision.Machines, changed []string) error {
+func (g *Guests) Configure(ctx context.Context, all remote.Machines, changed []string) error {
 	plans, err := g.plan(changed)
 	if err != nil {
 		return err
@@ -172,7 +169,7 @@ func runStage(ctx context.Context, m remote.Machine, steps []step, current stage
 
 // Retire makes the agent's server and the domain forget a host whose VM is
 // gone. It may be repeated.
-func (g *Guests) Retire(ctx context.Context, all provision.Machines, host string) error {
+func (g *Guests) Retire(ctx context.Context, all remote.Machines, host string) error {
 	if err := g.agent.retire(ctx, host); err != nil {
 		return fmt.Errorf("removing the agent of %s: %w", host, err)
 	}

@@ -7,8 +7,8 @@ import (
 
 	"labctl.invalid/labctl.git/internal/guest/plantstate"
 	"labctl.invalid/labctl.git/internal/guest/probe"
+	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/inventory"
-	"labctl.invalid/labctl.git/provision"
 )
 
 // clockTolerance is how far a guest's clock may be from the controller's.
@@ -21,19 +21,19 @@ const checkTimeout = 5 * time.Minute
 const flushTimeout = 5 * time.Minute
 
 // Flush makes a guest write its file systems' caches to disk.
-func (g *Guests) Flush(ctx context.Context, m provision.Machine) error {
+func (g *Guests) Flush(ctx context.Context, m remote.Machine) error {
 	ctx, cancel := context.WithTimeout(ctx, flushTimeout)
 	defer cancel()
 	return g.systemOf(m.Host()).flush(ctx, m)
 }
 
 // Mark leaves a marker on the disk of a guest that is about to be reverted.
-func (g *Guests) Mark(ctx context.Context, m provision.Machine, marker string) error {
+func (g *Guests) Mark(ctx context.Context, m remote.Machine, marker string) error {
 	return g.systemOf(m.Host()).mark(ctx, m, marker)
 }
 
 // Resume sets the clock of a guest that has been rolled back or started.
-func (g *Guests) Resume(ctx context.Context, m provision.Machine) error {
+func (g *Guests) Resume(ctx context.Context, m remote.Machine) error {
 	sys := g.systemOf(m.Host())
 	g.agent.resumed(m.Host().Name)
 	// The clock ends up behind by at most the time that the call took, and the
@@ -53,7 +53,7 @@ func (g *Guests) Resume(ctx context.Context, m provision.Machine) error {
 // Check fails, naming the check, unless a guest's clock is right, its services
 // run, domain trust works, an HMI has its view, a fresh event becomes searchable
 // and the marker, if there is one, is gone. It runs one command in the guest.
-func (g *Guests) Check(ctx context.Context, m provision.Machine, marker string) error {
+func (g *Guests) Check(ctx context.Context, m remote.Machine, marker string) error {
 	sys := g.systemOf(m.Host())
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
