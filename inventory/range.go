@@ -8,6 +8,8 @@ import (
 	"net/netip"
 	"slices"
 	"strings"
+
+	"labctl.invalid/labctl.git/internal/catalog"
 )
 
 // Range is a loaded range file.
@@ -92,6 +94,9 @@ type Host struct {
 // Has reports whether h has the role.
 func (h *Host) Has(role Role) bool { return slices.Contains(h.Roles, role) }
 
+// Is reports whether one of h's roles has any of the catalog's traits.
+func (h *Host) Is(traits catalog.Trait) bool { return catalog.HasTrait(h.Roles, traits) }
+
 // File is a file of the user's that is copied into a guest.
 type File struct {
 	From string `yaml:"from" json:"from" required:"true" doc:"A path, relative to the range file."`
@@ -151,9 +156,18 @@ func (r *Range) Host(name string) *Host {
 
 // HostsWith returns the hosts that have the role, in the file's order.
 func (r *Range) HostsWith(role Role) []*Host {
+	return r.hostsWhere(func(h *Host) bool { return h.Has(role) })
+}
+
+// HostsThat returns the hosts that have any of the catalog's traits, in the file's order.
+func (r *Range) HostsThat(traits catalog.Trait) []*Host {
+	return r.hostsWhere(func(h *Host) bool { return h.Is(traits) })
+}
+
+func (r *Range) hostsWhere(fits func(*Host) bool) []*Host {
 	var hosts []*Host
 	for i := range r.Hosts {
-		if r.Hosts[i].Has(role) {
+		if fits(&r.Hosts[i]) {
 			hosts = append(hosts, &r.Hosts[i])
 		}
 	}
