@@ -70,10 +70,13 @@ func (r *Range) claimAll(ctx context.Context, s *state, c *cluster, open []*slot
 	return err
 }
 
-// clonable fails if the slot needs a template that is not there.
+// clonable fails if the slot needs a template that is not there, or a change that only root can make.
 func (s *slot) clonable() error {
 	if s.vm == nil && s.source == nil {
 		return fmt.Errorf("the cluster has no template %s that the token can see; labctl image build makes labctl's own", s.mark.Template)
+	}
+	if o := s.generationID(); o != nil {
+		return o
 	}
 	return nil
 }

@@ -168,6 +168,9 @@ func (e *exam) templates() {
 					"the cluster has no template %s", name)
 			}
 		}
+		if o := s.generationID(); o != nil {
+			e.fail("templates", o.fix, "%s", o.problem)
+		}
 		if name != "" && !slices.Contains(names, name) {
 			names = append(names, name)
 		}

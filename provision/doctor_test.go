@@ -33,6 +33,17 @@ func (w *world) doctor() (failed string) {
 	return failed
 }
 
+// finds fails unless doctor has exactly one failure, which holds the phrases.
+func (w *world) finds(phrases ...string) {
+	w.Helper()
+	got := w.doctor()
+	for _, phrase := range phrases {
+		if !strings.Contains(got, phrase) || strings.Contains(got, "\n") {
+			w.Fatalf("doctor says %q, want one failure with %q", got, phrase)
+		}
+	}
+}
+
 func TestDoctorFindsEachProblem(t *testing.T) {
 	bridges := func(b ...node.Bridge) []node.Node { return []node.Node{{Name: "pve1", Bridges: b}} }
 	for want, c := range map[string]struct {

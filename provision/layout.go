@@ -8,7 +8,6 @@ import (
 	"net/netip"
 	"net/url"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -24,6 +23,8 @@ const (
 	firstGuest = 10
 )
 
+// tag is on VMs that an older labctl made. It is a hint for where to look for
+// the mark. labctl writes no tags, because a datacenter may forbid them.
 func (r *Range) tag() string { return "labctl-" + r.spec.Name }
 
 // vmName is a DNS name, whose first label cloud-init makes the host name.
@@ -70,12 +71,13 @@ func (r *Range) nics(host *inventory.Host, vmid int) []NIC {
 	return nics
 }
 
-// settings returns the part of a VM's config that labctl decides.
+// settings returns the part of a VM's config that labctl decides. Snapshots hold
+// a digest of it, so a change here makes every baseline unusable.
 func (r *Range) settings(m mark, publicKey string) pve.Config {
 	host, site := r.spec.Host(m.Host), r.site()
 	want := pve.Config{
 		"name":      r.vmName(host.Name),
-		"tags":      "labctl;" + r.tag(),
+		"tags":      "labctl;" + r.tag(), // for that digest alone: see agrees
 		"cores":     strconv.Itoa(host.Cores),
 		"memory":    strconv.Itoa(int(host.Memory)),
 		"agent":     "1",
@@ -89,8 +91,8 @@ func (r *Range) settings(m mark, publicKey string) pve.Config {
 	if r.spec.Domain != nil {
 		want["searchdomain"] = r.spec.Domain.Name
 	}
-	if host.OS.Windows() && host.Has(inventory.RoleDC) {
-		want["vmgenid"] = "0" // a rollback would renew it, and the controller would drop its RID pool and SYSVOL
+	if shunsGenerationID(host) {
+		want["vmgenid"] = "0" // inherited from the template, since only root may write it
 	}
 	for slot, nic := range r.nics(host, m.VMID) {
 		bridge, vlan := site.Bridge, m.VLANs[nic.Network]
@@ -113,6 +115,14 @@ func (r *Range) settings(m mark, publicKey string) pve.Config {
 	return want
 }
 
+// shunsGenerationID reports whether a host must run without a VM generation ID.
+// A rollback renews the ID, and a Windows controller then drops its RID pool and SYSVOL.
+func shunsGenerationID(host *inventory.Host) bool {
+	return host.OS.Windows() && host.Has(inventory.RoleDC)
+}
+
+func hasGenerationID(config pve.Config) bool { return cmp.Or(config["vmgenid"], "0") != "0" }
+
 // drift returns the keys on which have differs from want, extra NICs included.
 func drift(have, want pve.Config) []string {
 	var keys []string
@@ -131,8 +141,10 @@ func drift(have, want pve.Config) []string {
 
 func agrees(key, have, want string) bool {
 	switch key {
-	case "tags": // operators may add their own
-		return !slices.ContainsFunc(pve.Words(want), func(tag string) bool { return !slices.Contains(pve.Words(have), tag) })
+	case "tags": // they are the operator's, so labctl neither checks nor writes them
+		return true
+	case "vmgenid":
+		return cmp.Or(have, "0") == want
 	case "memory":
 		return cmp.Or(pve.Property(have, "current"), have) == want
 	case "agent":

@@ -33,8 +33,12 @@ func templates(res pve.Resource) bool { return res.Template != 0 }
 // likely reports whether a VM is worth reading for the range's mark. A new VM
 // is listed without its name at first.
 func (r *Range) likely(s *state, res pve.Resource) bool {
-	return s.VMs[int(res.VMID)] != "" || slices.Contains(pve.Words(res.Tags), r.tag()) ||
-		strings.HasSuffix(res.Name, "."+r.spec.Name) || res.Name == "" && r.site().VMIDs.Contains(int(res.VMID))
+	return s.VMs[int(res.VMID)] != "" || r.labelled(res) || res.Name == "" && r.site().VMIDs.Contains(int(res.VMID))
+}
+
+// labelled reports whether a VM has the range's name or tag, which anyone can give it.
+func (r *Range) labelled(res pve.Resource) bool {
+	return strings.HasSuffix(res.Name, "."+r.spec.Name) || slices.Contains(pve.Words(res.Tags), r.tag())
 }
 
 // survey reads the cluster and changes nothing.
@@ -57,7 +61,7 @@ func (r *Range) read(ctx context.Context, s *state, c *cluster, also scope) (*cl
 		v := &vm{VM: r.api.VM(res.Node, int(res.VMID))}
 		if slices.Contains(online, res.Node) {
 			vms = append(vms, v)
-		} else if host := s.VMs[v.ID]; host != "" || slices.Contains(pve.Words(res.Tags), r.tag()) {
+		} else if host := s.VMs[v.ID]; host != "" || r.labelled(res) {
 			v.mark.Host = cmp.Or(host, strings.TrimSuffix(res.Name, "."+r.spec.Name))
 			c.unreachable = append(c.unreachable, v)
 		}

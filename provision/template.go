@@ -163,7 +163,7 @@ func (r *Range) importDisk(ctx context.Context, c *cluster, node string, m mark,
 		disk += ",format=qcow2"
 	}
 	params := pve.Params{
-		"name": m.Template, "description": m.String(), "tags": "labctl",
+		"name": m.Template, "description": m.String(),
 		"ostype": "l26", "cpu": "x86-64-v2-AES", "cores": 1, "memory": "512", "agent": "1", "serial0": "socket",
 		"scsihw": "virtio-scsi-pci", "scsi0": disk, "scsi1": site.Storage + ":cloudinit", "boot": "order=scsi0",
 	}

@@ -1,0 +1,69 @@
+package provision
+
+import (
+	"fmt"
+	"maps"
+	"testing"
+
+	node "labctl.invalid/labctl.git/internal/local/node/pve"
+	"labctl.invalid/labctl.git/inventory"
+)
+
+func sends(key string) func(node.Request) bool {
+	return func(r node.Request) bool { return r.Params.Has(key) }
+}
+
+// addTemplate adds a copy of the world's template, with some settings changed.
+func (w *world) addTemplate(id int, name string, settings map[string]string) {
+	template := w.VM(templateID)
+	template.ID, template.Config["name"] = id, name
+	maps.Copy(template.Config, settings)
+	w.AddVM(*template)
+}
+
+func TestNoTagIsEverWritten(t *testing.T) {
+	simulate(t, node.Config{}, func(w *world) {
+		w.equal("requests with tags", w.count(sends("tags"), func() { w.do(w.makeTemplate("bbbb"), up, revert("")) }), 0)
+		w.set("ws01", "tags", "the-operators")
+		w.equal("plan", w.plan(), []string(nil))
+		w.dir = w.TempDir()
+		w.do(down)
+		w.equal("VMs left", len(w.VMs()), 3)
+	})
+}
+
+func TestAControllerInheritsItsGenerationID(t *testing.T) {
+	const generated = "c2d0a1f4-52a7-4f0e-8a35-6a4c1d0e9b77"
+	for _, vmgenid := range []string{"0", "", generated} {
+		simulate(t, node.Config{}, func(w *world) {
+			settings := map[string]string{"vmgenid": vmgenid}
+			maps.DeleteFunc(settings, func(_, value string) bool { return value == "" })
+			w.addTemplate(500, TemplateName(inventory.Windows2022, "aaaa"), settings)
+			w.spec.Hosts[1].OS = inventory.Windows2022
+			w.equal("failures without a controller", w.doctor(), "")
+			w.spec.Hosts[1].Roles = []inventory.Role{inventory.RoleDC}
+			if vmgenid == generated {
+				const command = "Run on pve1: qm set 500 --vmgenid 0"
+				w.finds("templates: VM 500", command)
+				w.equal("writes", w.count(node.Request.Writes, func() { w.refuses(up, "ws01", command) }), 0)
+				return
+			}
+			w.equal("failures", w.doctor(), "")
+			w.equal("requests with vmgenid", w.count(sends("vmgenid"), func() { w.do(up, revert("")) }), 0)
+			w.equal("vmgenid", w.vm("ws01").Config["vmgenid"], vmgenid)
+		})
+	}
+}
+
+// The digests are those that the first release put in its snapshots' descriptions.
+func TestOldBaselinesKeepTheirShape(t *testing.T) {
+	w := newWorld(t, node.Config{})
+	w.spec.Hosts[1].OS, w.spec.Hosts[1].Roles = inventory.Windows2022, []inventory.Role{inventory.RoleDC}
+	var shapes []string
+	for i, host := range w.spec.Hosts {
+		v := &vm{mark: mark{Host: host.Name, VMID: 9001 + i, VLANs: map[string]int{"office": 1001, "plant": 1002}}}
+		v.ID = v.mark.VMID
+		shapes = append(shapes, w.open().shape([]*vm{v}))
+	}
+	w.equal("shapes", fmt.Sprint(shapes), "GOLDEN")
+}
