@@ -17,6 +17,7 @@ import (
 	"net/http"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
 	proxmox "github.com/luthermonson/go-proxmox"
@@ -39,7 +40,12 @@ const (
 type Params map[string]any
 
 // Client talks to one cluster. It is safe for concurrent use.
-type Client struct{ api *proxmox.Client }
+type Client struct {
+	api *proxmox.Client
+
+	mu    sync.Mutex
+	nodes map[string]*workers
+}
 
 // Transport returns connections that are kept between the many requests of a revert.
 func Transport(trust *tls.Config) *http.Transport {
@@ -59,7 +65,7 @@ func Origin(url string) string { return strings.TrimSuffix(strings.TrimRight(url
 
 // New returns a client for the API at url.
 func New(url, tokenID, secret string, transport http.RoundTripper) *Client {
-	return &Client{proxmox.NewClient(Origin(url)+apiPath,
+	return &Client{nodes: map[string]*workers{}, api: proxmox.NewClient(Origin(url)+apiPath,
 		proxmox.WithHTTPClient(&http.Client{Transport: wire{transport}}),
 		proxmox.WithAPIToken(tokenID, secret),
 		proxmox.WithUserAgent("labctl"))}
@@ -114,7 +120,7 @@ func Retry(ctx context.Context, step func() error) error { return retry(ctx, wri
 func retry(ctx context.Context, attempts int, step func() error) error {
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		err := step()
-		if attempts--; err == nil || attempts == 0 || !passing(err) {
+		if attempts--; err == nil || attempts == 0 || !transient(err) {
 			return err
 		}
 		if err := wait.For(ctx, pause/2+rand.N(pause)); err != nil {
@@ -123,8 +129,8 @@ func retry(ctx context.Context, attempts int, step func() error) error {
 	}
 }
 
-// passing reports whether err's cause may go away by itself.
-func passing(err error) bool {
+// transient reports whether err's cause may go away by itself.
+func transient(err error) bool {
 	var reply *proxmox.APIError
 	if errors.As(err, &reply) {
 		switch reply.StatusCode {

@@ -48,7 +48,7 @@ func TestErrorsAreToldApart(t *testing.T) {
 		"QEMU guest agent is not running":                                {},
 	} {
 		err := errors.New(text)
-		if got := [4]bool{passing(err), Gone(err), Taken(err), Off(err)}; got != want {
+		if got := [4]bool{transient(err), Gone(err), Taken(err), Off(err)}; got != want {
 			t.Errorf("%s: got %v, want %v", text, got, want)
 		}
 	}

@@ -31,6 +31,12 @@ func (v VM) Set(ctx context.Context, seen Config, params Params) error {
 	return v.client.send(ctx, http.MethodPut, v.path("/config"), params, nil)
 }
 
+// AwaitUnlocked returns once the VM's lock file is free, or fails after the 10 s
+// that Proxmox waits for it. It finds out by writing the name back unchanged.
+func (v VM) AwaitUnlocked(ctx context.Context, seen Config) error {
+	return v.client.workersOf(v.Node).run(ctx, slow, func() error { return v.Set(ctx, seen, Params{"name": seen["name"]}) })
+}
+
 // Grow enlarges a disk to a size in MiB.
 func (v VM) Grow(ctx context.Context, seen Config, disk string, size int) error {
 	return v.client.run(ctx, http.MethodPut, v.path("/resize"), Params{"disk": disk, "size": fmt.Sprintf("%dM", size), "digest": seen["digest"]})
