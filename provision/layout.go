@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/inventory"
 	"labctl.invalid/labctl.git/provision/internal/guestssh"
@@ -62,7 +63,7 @@ func (r *Range) nics(host *inventory.Host, vmid int) []NIC {
 		network := r.spec.NetworkOf(address)
 		nics = append(nics, NIC{Address: netip.PrefixFrom(address, network.CIDR.Bits()), Network: network.Name})
 	}
-	if uplink := r.site().Uplink; uplink != nil && host.Has(inventory.RoleRouter) {
+	if uplink := r.site().Uplink; uplink != nil && host.Is(catalog.Routes) {
 		nics = append(nics, NIC{Address: uplink.Address, Network: inventory.Outside})
 	}
 	for slot := range nics {
@@ -103,7 +104,7 @@ func (r *Range) settings(m mark, publicKey string) pve.Config {
 		case slot > len(host.Addresses):
 			bridge, vlan = site.Uplink.Bridge, site.Uplink.VLAN
 			addressing += ",gw=" + site.Uplink.Gateway.String()
-		case slot == 1 && !host.Has(inventory.RoleRouter):
+		case slot == 1 && !host.Is(catalog.Routes):
 			addressing += ",gw=" + r.spec.Network(nic.Network).Gateway().String()
 		}
 		value := fmt.Sprintf("virtio=%s,bridge=%s", strings.ToUpper(nic.MAC), bridge)
@@ -118,7 +119,7 @@ func (r *Range) settings(m mark, publicKey string) pve.Config {
 // shunsGenerationID reports whether a host must run without a VM generation ID.
 // A rollback renews the ID, and a Windows controller then drops its RID pool and SYSVOL.
 func shunsGenerationID(host *inventory.Host) bool {
-	return host.OS.Windows() && host.Has(inventory.RoleDC)
+	return host.OS.Windows() && host.Is(catalog.ServesDirectory)
 }
 
 func hasGenerationID(config pve.Config) bool { return cmp.Or(config["vmgenid"], "0") != "0" }

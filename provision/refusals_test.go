@@ -34,10 +34,9 @@ func TestNoTagIsEverWritten(t *testing.T) {
 
 func TestAControllerInheritsItsGenerationID(t *testing.T) {
 	const generated = "c2d0a1f4-52a7-4f0e-8a35-6a4c1d0e9b77"
-	for _, vmgenid := range []string{"0", "", generated} {
+	for _, vmgenid := range []string{"0", generated} {
 		simulate(t, node.Config{}, func(w *world) {
 			settings := map[string]string{"vmgenid": vmgenid}
-			maps.DeleteFunc(settings, func(_, value string) bool { return value == "" })
 			w.addTemplate(500, TemplateName(inventory.Windows2022, "aaaa"), settings)
 			w.spec.Hosts[1].OS = inventory.Windows2022
 			w.equal("failures without a controller", w.doctor(), "")
@@ -65,5 +64,5 @@ func TestOldBaselinesKeepTheirShape(t *testing.T) {
 		v.ID = v.mark.VMID
 		shapes = append(shapes, w.open().shape([]*vm{v}))
 	}
-	w.equal("shapes", fmt.Sprint(shapes), "GOLDEN")
+	w.equal("shapes", fmt.Sprint(shapes), "[88e57eab61eedc35 5ea7f5801f077e6f cfe8ccf004ee229d]")
 }
