@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"time"
 )
 
 // Result is how a program in a guest ended.
@@ -38,12 +39,15 @@ type agentArgs struct {
 
 type object = map[string]any
 
-func (b *guests) Agent(_ context.Context, vmid int, command string, args, result any) error {
+func (b *guests) Agent(ctx context.Context, vmid int, command string, args, result any) error {
 	var decoded agentArgs
 	var reply any
 	err := convert(args, &decoded)
 	if err == nil {
 		b.with(vmid, func(g *Guest) { reply, err = b.answer(g, command, decoded) })
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		<-ctx.Done()
 	}
 	if err != nil {
 		return err
@@ -64,7 +68,7 @@ func convert(from, to any) error {
 }
 
 func (b *guests) answer(g *Guest, command string, args agentArgs) (any, error) {
-	if g.AgentDown || !g.running {
+	if g.AgentDown || !g.running || time.Now().Before(g.agentFrom) {
 		return nil, context.DeadlineExceeded
 	}
 	if g.agent.results == nil {

@@ -20,10 +20,11 @@ type Guest struct {
 	pve.Machine
 	// Files is copied by clones and snapshots. What is under /run and /tmp goes with the power.
 	Files map[string]string
-	// AgentDown keeps the guest agent from answering.
+	// AgentDown keeps the guest agent from answering. A call to it waits for its timeout, and holds one of the node's workers.
 	AgentDown bool
 
 	running   bool
+	agentFrom time.Time // when the agent begins to answer
 	behind    time.Duration
 	snapshots map[string]saved
 	agent     agentState
@@ -49,16 +50,18 @@ func (g *Guest) powerOff() {
 
 // guests is the backend without QEMU.
 type guests struct {
-	exec func(*Guest, []string, []byte) Result
-	mu   sync.Mutex
-	byID map[int]*Guest
+	exec       func(*Guest, []string, []byte) Result
+	agentDelay time.Duration
+	mu         sync.Mutex
+	byID       map[int]*Guest
 }
 
-func newGuests(exec func(*Guest, []string, []byte) Result) *guests {
+func newGuests(options Options) *guests {
+	exec := options.Exec
 	if exec == nil {
 		exec = func(*Guest, []string, []byte) Result { return Result{} }
 	}
-	return &guests{exec: exec, byID: map[int]*Guest{}}
+	return &guests{exec: exec, agentDelay: options.AgentDelay, byID: map[int]*Guest{}}
 }
 
 func (b *guests) with(vmid int, use func(*Guest)) {
@@ -106,7 +109,7 @@ func (b *guests) Running(vmid int) bool {
 }
 
 func (b *guests) Start(_ context.Context, m pve.Machine) error {
-	b.with(m.VMID, func(g *Guest) { g.Machine, g.running = m, true })
+	b.with(m.VMID, func(g *Guest) { g.Machine, g.running, g.agentFrom = m, true, time.Now().Add(b.agentDelay) })
 	return nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"labctl.invalid/labctl.git/internal/local/node/pve"
 	"labctl.invalid/labctl.git/inventory"
@@ -30,6 +31,8 @@ type Options struct {
 	pve.Config
 	// Exec plays the programs that the guest agent is asked to run. Without it, all succeed in silence.
 	Exec func(g *Guest, args []string, stdin []byte) Result
+	// AgentDelay is how long a guest's agent stays silent after a start.
+	AgentDelay time.Duration
 }
 
 // Cluster is a running API. It is also an http.RoundTripper, which needs no socket.
@@ -50,7 +53,7 @@ type Cluster struct {
 // schema refuses fails the test.
 func Start(tb testing.TB, options Options) *Cluster {
 	tb.Helper()
-	c := &Cluster{tb: tb, guests: newGuests(options.Exec), schemas: availableSchemas(tb), storage: pve.Storage{Name: "local", Type: pve.Dir}}
+	c := &Cluster{tb: tb, guests: newGuests(options), schemas: availableSchemas(tb), storage: pve.Storage{Name: "local", Type: pve.Dir}}
 	if len(options.Storages) > 0 {
 		c.storage = options.Storages[0]
 	}
@@ -144,10 +147,13 @@ func (c *Cluster) AddTemplate(vmid int, name string) {
 	disk, drive := fmt.Sprintf("base-%d-disk-0", vmid), fmt.Sprintf("vm-%d-cloudinit", vmid)
 	if kind := c.storage.Type; kind == "" || kind == pve.Dir || kind == pve.NFS {
 		disk, drive = fmt.Sprintf("%d/%s.qcow2", vmid, disk), fmt.Sprintf("%d/%s.qcow2", vmid, drive)
+	} else if c.storage.VolumeChains {
+		disk, drive = disk+".qcow2", drive+".qcow2"
 	}
 	c.AddVM(pve.VM{ID: vmid, Config: map[string]string{
 		"name": name, "template": "1", "agent": "1", "memory": "512", "cores": "1", "boot": "order=scsi0",
-		"scsi0": c.storage.Name + ":" + disk + ",size=4G", "ide2": c.storage.Name + ":" + drive + ",media=cdrom",
+		"vmgenid": "00000000-0000-4000-8000-000000000001",
+		"scsi0":   c.storage.Name + ":" + disk + ",size=4G", "ide2": c.storage.Name + ":" + drive + ",media=cdrom",
 	}})
 }
 

@@ -13,49 +13,74 @@ import (
 // The privileges that exist, by version.
 var (
 	commonPrivileges = strings.Fields(`Datastore.Allocate Datastore.AllocateSpace Datastore.AllocateTemplate Datastore.Audit
-		Pool.Allocate Pool.Audit SDN.Allocate SDN.Audit SDN.Use Sys.Audit Sys.Modify VM.Allocate VM.Audit VM.Clone
-		VM.Config.CDROM VM.Config.CPU VM.Config.Cloudinit VM.Config.Disk VM.Config.HWType VM.Config.Memory
-		VM.Config.Network VM.Config.Options VM.Console VM.PowerMgmt VM.Snapshot VM.Snapshot.Rollback`)
+		Mapping.Use Pool.Allocate Pool.Audit SDN.Allocate SDN.Audit SDN.Use Sys.Audit Sys.Console Sys.Modify
+		VM.Allocate VM.Audit VM.Clone VM.Config.CDROM VM.Config.CPU VM.Config.Cloudinit VM.Config.Disk VM.Config.HWType
+		VM.Config.Memory VM.Config.Network VM.Config.Options VM.Console VM.PowerMgmt VM.Snapshot VM.Snapshot.Rollback`)
 	pve8Privileges = append([]string{"VM.Monitor"}, commonPrivileges...)
 	pve9Privileges = append(strings.Fields(`VM.GuestAgent.Audit VM.GuestAgent.FileRead VM.GuestAgent.FileWrite
 		VM.GuestAgent.Unrestricted`), commonPrivileges...)
 )
 
-// granted returns the token's privileges on a path. A pool's members have the pool's too.
-func (c *Cluster) granted(aclPath string) []string {
-	if c.config.ACL == nil && c.config.Version < 9 {
-		return pve8Privileges
-	} else if c.config.ACL == nil {
-		return pve9Privileges
-	}
-	privileges := c.inherited(aclPath)
-	if id, ok := strings.CutPrefix(aclPath, "/vms/"); ok {
-		if vm := c.state.VMs[atoi(id, 0)]; vm != nil && vm.Pool != "" {
-			return slices.Concat(privileges, c.inherited("/pool/"+vm.Pool))
-		}
-	}
-	return privileges
+// errForbidden is the refusal where either of two paths would have done.
+var errForbidden = &apiError{status: http.StatusForbidden, message: "Permission check failed"}
+
+func forbidden(aclPath, lacking string) error {
+	return &apiError{status: http.StatusForbidden, message: fmt.Sprintf("Permission check failed (%s, %s)", aclPath, lacking)}
 }
 
-func (c *Cluster) inherited(aclPath string) []string {
+// acl returns the grants of the call's token. Nil grants everything.
+func (c *call) acl() map[string][]string {
+	if c.token == c.config.TokenID {
+		return c.config.ACL
+	}
+	return c.config.OtherTokens[c.token]
+}
+
+// inherited returns the privileges of the nearest entry at or above a path.
+func (c *call) inherited(aclPath string) []string {
+	acl := c.acl()
+	if acl == nil && c.release < pve9 {
+		return pve8Privileges
+	} else if acl == nil {
+		return pve9Privileges
+	}
 	for aclPath = path.Join("/", aclPath); ; aclPath = path.Dir(aclPath) {
-		if privileges, ok := c.config.ACL[aclPath]; ok || aclPath == "/" {
+		if privileges, ok := acl[aclPath]; ok || aclPath == "/" {
 			return privileges
 		}
 	}
 }
 
+// pooled returns the privileges that a VM's path has through the VM's pool.
+func (c *call) pooled(aclPath string) []string {
+	if id, ok := strings.CutPrefix(aclPath, "/vms/"); ok {
+		if vm := c.state.VMs[atoi(id, 0)]; vm != nil && vm.Pool != "" {
+			return c.inherited("/pool/" + vm.Pool)
+		}
+	}
+	return nil
+}
+
 // may reports whether the token has any of the privileges on a path.
-func (c *Cluster) may(aclPath string, privileges ...string) bool {
-	return slices.ContainsFunc(c.granted(aclPath), func(p string) bool { return slices.Contains(privileges, p) })
+func (c *call) may(aclPath string, privileges ...string) bool {
+	wanted := func(p string) bool { return slices.Contains(privileges, p) }
+	return slices.ContainsFunc(c.inherited(aclPath), wanted) || slices.ContainsFunc(c.pooled(aclPath), wanted)
 }
 
 // need is may with Proxmox's refusal.
-func (c *Cluster) need(aclPath string, privileges ...string) error {
+func (c *call) need(aclPath string, privileges ...string) error {
 	if c.may(aclPath, privileges...) {
 		return nil
 	}
-	return &apiError{status: http.StatusForbidden, message: fmt.Sprintf("Permission check failed (%s, %s)", aclPath, strings.Join(privileges, "|"))}
+	return forbidden(aclPath, strings.Join(privileges, "|"))
+}
+
+// needOnVM is need for the call's VM. One that is being made may rely on the pool that it will join.
+func (c *call) needOnVM(privileges ...string) error {
+	if pool := c.get("pool"); pool != "" && c.may("/pool/"+pool, privileges...) {
+		return nil
+	}
+	return c.need("/vms/"+c.get("vmid"), privileges...)
 }
 
 func (c *call) authorize(r *route) error {
@@ -63,7 +88,7 @@ func (c *call) authorize(r *route) error {
 		return nil
 	}
 	prefix, variable, _ := strings.Cut(strings.TrimSuffix(r.aclPath, "}"), "{")
-	if c.config.Version < 9 && strings.HasPrefix(r.privileges[0], "VM.GuestAgent.") {
+	if c.release < pve9 && strings.HasPrefix(r.privileges[0], "VM.GuestAgent.") {
 		return c.need(prefix+c.get(variable), "VM.Monitor")
 	}
 	return c.need(prefix+c.get(variable), r.privileges...)
@@ -72,34 +97,25 @@ func (c *call) authorize(r *route) error {
 // needAllocate checks that the token may make a VM, by its ID or by the call's pool.
 func (c *call) needAllocate(vmid int) error {
 	pool := c.get("pool")
-	if pool == "" {
-		return c.need(vmPath(vmid), "VM.Allocate")
+	if !c.may(vmPath(vmid), "VM.Allocate") && (pool == "" || !c.may("/pool/"+pool, "VM.Allocate")) {
+		return errForbidden
 	}
-	if !c.may(vmPath(vmid), "VM.Allocate") {
-		if err := c.need("/pool/"+pool, "VM.Allocate"); err != nil {
-			return err
-		}
+	if pool == "" {
+		return nil
 	}
 	return c.checkPool(pool)
 }
 
-// needBridge checks that the token may use the bridge and VLAN of a netN value.
-func (c *Cluster) needBridge(value string) error {
-	nic := parseProperties(value, "model")
-	if nic["bridge"] == "" {
-		return nil
-	}
-	return c.need(path.Join("/sdn/zones/localnetwork", nic["bridge"], nic["tag"]), "SDN.Use")
-}
-
 func vmPath(vmid int) string { return "/vms/" + strconv.Itoa(vmid) }
 
+// permissions lists privileges by path. A value says whether the privilege
+// propagates, so 0, which is what a pool gives its members, is still a grant.
 func (c *call) permissions() (any, error) {
 	paths := []string{c.get("path")}
 	if paths[0] == "" {
-		paths = append(slices.Collect(maps.Keys(c.config.ACL)), "/", "/access", "/nodes", "/pool", "/sdn", "/storage", "/vms")
+		paths = append(slices.Collect(maps.Keys(c.acl())), "/", "/access", "/access/groups", "/nodes", "/pool", "/sdn", "/storage", "/vms")
 		for _, vm := range c.state.VMs {
-			if _, listed := c.config.ACL["/pool/"+vm.Pool]; listed {
+			if vm.Pool != "" {
 				paths = append(paths, vmPath(vm.ID))
 			}
 		}
@@ -107,8 +123,10 @@ func (c *call) permissions() (any, error) {
 	result := object{}
 	for _, aclPath := range paths {
 		privileges := map[string]int{}
-		for _, privilege := range c.granted(aclPath) {
-			privileges[privilege] = 1
+		for propagates, list := range [][]string{c.pooled(aclPath), c.inherited(aclPath)} {
+			for _, privilege := range list {
+				privileges[privilege] = propagates
+			}
 		}
 		if len(privileges) > 0 || c.get("path") != "" {
 			result[aclPath] = privileges

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path"
 	"time"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -32,7 +33,7 @@ func (c *call) reachAgent() error {
 }
 
 func (c *call) tellAgent(wait time.Duration, command string, args, result any) error {
-	ctx, cancel := context.WithTimeout(c.ctx, wait)
+	ctx, cancel := context.WithTimeout(c.ctx, c.scaled(wait))
 	defer cancel()
 	err := c.unlocked(func() error { return c.backend.Agent(ctx, c.VMID, command, args, result) })
 	if errors.Is(err, context.DeadlineExceeded) {
@@ -57,21 +58,15 @@ func (c *call) agentQuery() (any, error) {
 	return object{"result": result}, err
 }
 
-func (c *call) checkLength(name string, limit int) error {
-	if utf8.RuneCountInString(c.get(name)) > limit {
-		return badParam(name, "value may only be %d characters long", limit)
-	}
-	return nil
-}
-
 func (c *call) agentExec() (any, error) {
-	if err := c.checkLength("input-data", maxExecInput); err != nil {
-		return nil, err
-	}
 	command := c.Params["command"]
 	args := object{"path": command[0], "arg": command[1:], "capture-output": true}
 	if c.Params.Has("input-data") {
-		args["input-data"] = []byte(c.get("input-data"))
+		input, err := fromLatin1(c.get("input-data"))
+		if err != nil {
+			return nil, err
+		}
+		args["input-data"] = input
 	}
 	var result object
 	return &result, c.askAgent("guest-exec", args, &result)
@@ -102,6 +97,18 @@ func asLatin1(data []byte) string {
 		text = utf8.AppendRune(text, rune(b))
 	}
 	return string(text)
+}
+
+// fromLatin1 makes each character a byte, as Perl's base64 encoder does, and fails where that does.
+func fromLatin1(text string) ([]byte, error) {
+	data := make([]byte, 0, len(text))
+	for _, r := range text {
+		if r > unicode.MaxLatin1 {
+			return nil, errors.New("Wide character in subroutine entry" + perlPlace) //nolint:revive,staticcheck // Perl's wording
+		}
+		data = append(data, byte(r))
+	}
+	return data, nil
 }
 
 // withGuestFile runs work with the agent's handle on the call's file.
@@ -136,12 +143,13 @@ func (c *call) agentReadFile() (any, error) {
 }
 
 func (c *call) agentWriteFile() (any, error) {
-	if err := c.checkLength("content", maxFileWrite); err != nil {
-		return nil, err
-	}
 	content := c.get("content")
 	if c.number("encode", 1) == 1 {
-		content = base64.StdEncoding.EncodeToString([]byte(content))
+		data, err := fromLatin1(content)
+		if err != nil {
+			return nil, err
+		}
+		content = base64.StdEncoding.EncodeToString(data)
 	}
 	return nil, c.withGuestFile("wb", func(handle int) error {
 		return c.tellAgent(agentCallWait, "guest-file-write", object{"handle": handle, "buf-b64": content}, nil)

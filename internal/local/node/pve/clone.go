@@ -2,6 +2,7 @@ package pve
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,6 +17,9 @@ type cloning struct {
 	onto   map[string]Storage // by slot
 }
 
+// links reports whether a drive's copy rests on the original. TPM state never does.
+func (plan *cloning) links(d drive) bool { return plan.linked && d.isDisk() && d.slot != "tpmstate0" }
+
 func (c *Cluster) canLink(vm *VM, d drive) bool {
 	s, err := c.storage(d.storage, vm.Node, "")
 	return err == nil && vm.template() && s.Type != LVM
@@ -26,7 +30,7 @@ func (c *call) planClone() (*cloning, error) {
 		source: c.vm.copy(), vmid: c.number("newid", 0), node: cmp.Or(c.get("target"), c.vm.Node),
 		linked: c.number("full", bit(!c.vm.template())) == 0, onto: map[string]Storage{},
 	}
-	if err := cmp.Or(c.needAllocate(plan.vmid), c.vm.checkUnlocked()); err != nil {
+	if err := cmp.Or(c.needAllocate(plan.vmid), c.checkHoldsImages(c.get("storage")), c.vm.checkUnlocked()); err != nil {
 		return nil, err
 	}
 	if c.node(plan.node) == nil {
@@ -38,12 +42,16 @@ func (c *call) planClone() (*cloning, error) {
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(c.vm.Config)) {
-		if !isNIC(key) {
-			continue
+		err := c.needMapping(key, c.vm.Config[key])
+		if isNIC(key) {
+			err = c.needBridge(c.vm.Config[key])
 		}
-		if err := c.needBridge(c.vm.Config[key]); err != nil {
+		if err != nil {
 			return nil, err
 		}
+	}
+	if !plan.linked && c.vm.Config["tpmstate0"] != "" && c.backend.Running(c.VMID) {
+		return nil, errors.New("cannot clone TPM state while VM is running")
 	}
 	for _, d := range drivesOf(c.vm.Config) {
 		var err error
@@ -71,7 +79,9 @@ func (c *call) cloneTarget(plan *cloning, d drive) (Storage, error) {
 		return to, fmt.Errorf("can't clone VM to node '%s' (VM uses local storage)", plan.node)
 	case moves && !to.Shared:
 		return to, fmt.Errorf("can't clone to non-shared storage '%s'", to.Name)
-	case plan.linked && d.isDisk() && !c.canLink(c.vm, d):
+	case !d.isDisk():
+		return to, nil
+	case plan.links(d) && !c.canLink(c.vm, d):
 		return to, fmt.Errorf("Linked clone feature is not supported for '%s' (%s)", d.volume(), d.slot) //nolint:staticcheck // Proxmox's wording
 	}
 	return to, c.need("/storage/"+to.Name, "Datastore.AllocateSpace")
@@ -115,37 +125,48 @@ func (c *call) copyVM(t *task, plan *cloning, vm *VM) error {
 			nic := parseProperties(value, "model")
 			nic["macaddr"] = newMAC()
 			config[key] = nic.nic()
+		} else if inFamily(key, "unused") {
+			delete(config, key)
 		}
 	}
 	delete(config, "template")
 	delete(config, "parent")
 	config["name"] = cmp.Or(c.get("name"), "Copy-of-VM-"+cmp.Or(config["name"], t.id))
 	setOrDelete(config, "description", cmp.Or(c.get("description"), config["description"]))
-	vm.Config, vm.Firewall, vm.Node = config, plan.source.Firewall, plan.node
+	smbios := parseProperties(config["smbios1"], "")
+	config["smbios1"] = smbios.after("uuid="+newUUID(), "uuid")
+	renewGeneration(config)
+	vm.Config, vm.Node = config, plan.node
+	c.setFirewall(vm, plan.source.Firewall)
 	return nil
 }
 
 // copyDrive returns the new VM's value for a drive, which is its disk of that number if it is one.
 func (c *call) copyDrive(plan *cloning, d drive, number int) (string, error) {
-	to, base := plan.onto[d.slot], d.name
+	to, base, linked := plan.onto[d.slot], d.name, plan.links(d)
+	format := cmp.Or(c.get("format"), d.format())
+	if d.slot == "tpmstate0" && c.release < withTPMFormats {
+		format = "raw"
+	}
 	if d.isCloudInit() {
-		d.place(to, plan.vmid, number, "")
+		d.place(to, plan.vmid, number, format)
+		d.options["size"] = "4M"
 	}
 	if !d.isDisk() {
 		return d.String(), nil
 	}
-	if err := c.checkRoom(to, plan.node, int64(bit(!plan.linked))*d.size()); err != nil {
+	if err := c.checkRoom(to, plan.node, int64(bit(!linked))*d.size()); err != nil {
 		return "", err
 	}
-	if plan.linked {
+	if linked {
 		d.place(to, plan.vmid, number, "qcow2")
 		if to.Type != LVMThin { // a thin snapshot does not depend on its origin
 			d.name = base + "/" + d.name
 		}
 	} else {
-		d.place(to, plan.vmid, number, cmp.Or(c.get("format"), d.format()))
+		d.place(to, plan.vmid, number, format)
 	}
 	return d.String(), c.unlocked(func() error {
-		return c.backend.CloneDisk(c.ctx, Disk{plan.vmid, d.slot}, Disk{plan.source.ID, d.slot}, plan.linked)
+		return c.backend.CloneDisk(c.ctx, Disk{plan.vmid, d.slot}, Disk{plan.source.ID, d.slot}, linked)
 	})
 }

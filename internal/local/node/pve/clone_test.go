@@ -58,7 +58,7 @@ func TestAClonesIdentityIsNewAndItsSettingsAreNot(t *testing.T) {
 	equal(t, "the tag is", strings.HasSuffix(vm.Config["net0"], ",tag=7"), true)
 	equal(t, "tags", vm.Config["tags"], "base")
 	equal(t, "rules", len(vm.Firewall.Rules), 1)
-	equal(t, "cloud-init drive", vm.Config["ide2"], "local:100/vm-100-cloudinit.qcow2,media=cdrom")
+	equal(t, "cloud-init drive", vm.Config["ide2"], "local:100/vm-100-cloudinit.qcow2,media=cdrom,size=4M")
 	a.Refused("POST 9000/status/start", nil, "you can't start a vm if it's a template")
 }
 

@@ -2,9 +2,8 @@ package pve
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"net/netip"
+	"net"
 	"net/url"
 	"strings"
 )
@@ -20,71 +19,74 @@ func cloudInitFiles(vm *VM) map[string]string {
 	}
 }
 
+// userData and networkData give Proxmox's text line for line, because labctl's
+// Debian image reads that layout and no other YAML.
 func userData(vm *VM) string {
 	fqdn := cmp.Or(vm.Config["name"], fmt.Sprintf("VM%d", vm.ID))
 	hostname, _, dotted := strings.Cut(fqdn, ".")
-	if domains := splitList(vm.Config["searchdomain"]); !dotted && len(domains) > 0 {
-		fqdn += "." + domains[0]
+	if search := vm.Config["searchdomain"]; !dotted && search != "" {
+		fqdn += "." + search
 	}
-	data := object{
-		"hostname": hostname, "fqdn": fqdn, "manage_etc_hosts": true,
-		"chpasswd": object{"expire": false}, "package_upgrade": vm.Config["ciupgrade"] != "0",
-	}
+	lines := []string{"#cloud-config", "hostname: " + hostname, "manage_etc_hosts: true", "fqdn: " + fqdn}
 	user := vm.Config["ciuser"]
 	if user != "" {
-		data["user"] = user
+		lines = append(lines, "user: "+user)
 	}
 	if user == "root" {
-		data["disable_root"] = false
-	} else {
-		data["users"] = []string{"default"}
+		lines = append(lines, "disable_root: False")
 	}
 	if keys, _ := url.PathUnescape(vm.Config["sshkeys"]); keys != "" {
-		data["ssh_authorized_keys"] = strings.FieldsFunc(keys, func(r rune) bool { return r == '\n' || r == '\r' })
+		lines = append(lines, "ssh_authorized_keys:")
+		for key := range strings.SplitSeq(keys, "\n") {
+			if strings.TrimSpace(key) != "" {
+				lines = append(lines, "  - "+key)
+			}
+		}
 	}
-	return "#cloud-config\n" + asYAML(data)
+	lines = append(lines, "chpasswd:", "  expire: False")
+	if user != "root" {
+		lines = append(lines, "users:", "  - default")
+	}
+	if vm.Config["ciupgrade"] != "0" {
+		lines = append(lines, "package_upgrade: true")
+	}
+	return strings.Join(lines, "\n") + "\n"
 }
 
 func networkData(config map[string]string) string {
-	entries := []object{}
+	var text strings.Builder
+	text.WriteString("version: 1\nconfig:\n")
 	for _, nic := range nicsOf(config) {
 		if value := config[fmt.Sprint("ipconfig", nic.Index)]; value != "" {
-			entries = append(entries, object{
-				"type": "physical", "name": fmt.Sprint("eth", nic.Index), "mac_address": nic.MAC,
-				"subnets": subnets(parseProperties(value, "")),
-			})
+			fmt.Fprintf(&text, "    - type: physical\n      name: eth%d\n      mac_address: '%s'\n      subnets:\n%s",
+				nic.Index, strings.ToLower(nic.MAC), subnet(parseProperties(value, "")))
 		}
 	}
-	if servers := splitList(config["nameserver"]); len(servers) > 0 {
-		entries = append(entries, object{"type": "nameserver", "address": servers, "search": append([]string{}, splitList(config["searchdomain"])...)})
+	text.WriteString("    - type: nameserver\n")
+	for _, list := range [][2]string{{"address", "nameserver"}, {"search", "searchdomain"}} {
+		if items := splitList(config[list[1]]); len(items) > 0 {
+			fmt.Fprintf(&text, "      %s:\n      - '%s'\n", list[0], strings.Join(items, "'\n      - '"))
+		}
 	}
-	return asYAML(object{"version": 1, "config": entries})
+	return text.String()
 }
 
-func subnets(ipconfig properties) []object {
+func subnet(ipconfig properties) string {
 	if ipconfig["ip"] == "dhcp" {
-		return []object{{"type": "dhcp4"}}
+		return "      - type: dhcp4\n"
 	}
-	if _, err := netip.ParsePrefix(ipconfig["ip"]); err != nil {
-		return []object{}
+	address, network, err := net.ParseCIDR(ipconfig["ip"])
+	if err != nil {
+		return ""
 	}
-	subnet := object{"type": "static", "address": ipconfig["ip"]}
+	text := fmt.Sprintf("      - type: static\n        address: '%s'\n        netmask: '%s'\n", address, net.IP(network.Mask))
 	if gateway := ipconfig["gw"]; gateway != "" {
-		subnet["gateway"] = gateway
+		text += fmt.Sprintf("        gateway: '%s'\n", gateway)
 	}
-	return []object{subnet}
-}
-
-// asYAML writes JSON, which is YAML with every string quoted.
-func asYAML(data object) string {
-	text, _ := json.MarshalIndent(data, "", "  ") // Strings, lists and maps cannot fail.
-	return string(text) + "\n"
+	return text
 }
 
 func (c *call) dumpCloudInit() (any, error) {
-	name, known := map[string]string{"user": "user-data", "network": "network-config", "meta": "meta-data"}[c.get("type")]
-	if !known {
-		return nil, badParam("type", "value does not have a value in the enumeration 'user, network, meta'")
-	}
+	name := map[string]string{"user": "user-data", "network": "network-config", "meta": "meta-data"}[c.get("type")]
 	return cloudInitFiles(c.vm)[name], nil
 }

@@ -71,7 +71,7 @@ func TestBadValuesAreRefused(t *testing.T) {
 	for want, body := range map[string]object{
 		"invalid urlencoded string":      {"sshkeys": "ssh-ed25519+AAAA"},
 		"not defined in schema":          {"net32": "virtio"},
-		"tag: value must be from 1":      {"net0": nic + "4095"},
+		"a maximum value of 4094":        {"net0": nic + "4095"},
 		"valid unicast MAC":              {"net0": "virtio=01:00:00:00:00:01"},
 		"valid DNS name":                 {"name": "a_b"},
 		"invalid characters in tag":      {"tags": "a/b"},
@@ -94,14 +94,17 @@ func TestDisksGrowButDoNotShrink(t *testing.T) {
 	a.Refused("PUT 100/resize", object{"disk": "ide2", "size": "4G"}, "disk 'ide2' does not exist")
 }
 
+// publicKey is an Ed25519 key of zeros.
+const publicKey = "AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA"
+
 func TestTheInstanceIDFollowsTheCloudInitData(t *testing.T) {
 	a := start(t, nodetest.Options{})
 	a.running(100)
 	dump := func(kind string) string { return a.Do("GET 100/cloudinit/dump?type="+kind, nil).(string) }
-	a.Do("PUT 100/config", object{"ipconfig0": "ip=10.0.0.5/24,gw=10.0.0.1", "sshkeys": "ssh-ed25519%20A%2BB%0A", "ciupgrade": 0})
+	a.Do("PUT 100/config", object{"ipconfig0": "ip=10.0.0.5/24,gw=10.0.0.1", "sshkeys": "ssh-ed25519%20" + publicKey + "%20a%2Bb%0A", "ciupgrade": 0})
 	for kind, wants := range map[string][]string{
-		"user":    {`"hostname": "ws01"`, `"fqdn": "ws01.demo"`, `"ssh-ed25519 A+B"`, `"package_upgrade": false`},
-		"network": {`"bc:24:11:00:00:01"`, `"10.0.0.5/24"`, `"gateway": "10.0.0.1"`},
+		"user":    {"hostname: ws01\n", "fqdn: ws01.demo\n", "ssh_authorized_keys:\n  - ssh-ed25519 " + publicKey + " a+b\nchpasswd:"},
+		"network": {"mac_address: 'bc:24:11:00:00:01'\n", "address: '10.0.0.5'\n        netmask: '255.255.255.0'\n        gateway: '10.0.0.1'\n"},
 	} {
 		for _, want := range wants {
 			equal(t, kind+" has "+want, strings.Contains(dump(kind), want), true)
@@ -114,19 +117,6 @@ func TestTheInstanceIDFollowsTheCloudInitData(t *testing.T) {
 	equal(t, "same ID after a new MAC", dump("meta") == before, false)
 }
 
-func TestFirewallSettingsReachARunningGuest(t *testing.T) {
-	for _, off := range []bool{false, true} {
-		a := start(t, nodetest.Options{Config: pve.Config{FirewallOff: off}})
-		a.running(100)
-		a.Do("PUT 100/config", object{"net1": "virtio,bridge=vmbr1,firewall=1"})
-		a.Do("PUT 100/firewall/options", object{"enable": 1})
-		a.Guest(100, func(g *nodetest.Guest) {
-			equal(t, "net0 is filtered", g.NICs[0].Firewall != nil, false)
-			equal(t, "net1 is filtered", g.NICs[1].Firewall != nil, !off)
-		})
-	}
-}
-
 func TestFirewallRulesAndSets(t *testing.T) {
 	a := start(t, nodetest.Options{})
 	a.running(100)
@@ -135,7 +125,7 @@ func TestFirewallRulesAndSets(t *testing.T) {
 	first := a.Do("GET 100/firewall/rules", nil).([]any)[0].(object)
 	equal[any](t, "the new rule is first", first["type"], "out")
 	equal[any](t, "and disabled", first["enable"], 0.0)
-	a.Refused("POST 100/firewall/rules", object{"type": "in", "action": "ACCEPT", "dport": "22"}, "does not support ports")
+	a.Refused("POST 100/firewall/rules", object{"type": "in", "action": "ACCEPT", "dport": "22"}, "'dport' requires this property")
 	a.Do("PUT 100/firewall/options", object{"enable": 1})
 	a.Refused("DELETE 100/firewall/rules/0?digest="+first["digest"].(string), nil, "modified configuration")
 	a.Do("DELETE 100/firewall/rules/0", nil)

@@ -69,14 +69,24 @@ func (c *Cluster) SetACL(acl map[string][]string) {
 	c.config.ACL = acl
 }
 
-// SetLock sets a VM's config lock as root could. An empty lock is "qm unlock".
-func (c *Cluster) SetLock(vmid int, lock string) {
+// SetTags replaces the datacenter's policy on tags.
+func (c *Cluster) SetTags(policy TagPolicy) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.config.Tags = policy
+}
+
+// SetConfig writes a key of a VM's configuration as root could, with no check. An empty value deletes it.
+func (c *Cluster) SetConfig(vmid int, key, value string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if vm := c.state.VMs[vmid]; vm != nil {
-		setOrDelete(vm.Config, "lock", lock)
+		setOrDelete(vm.Config, key, value)
 	}
 }
+
+// SetLock sets a VM's config lock as root could. An empty lock is "qm unlock".
+func (c *Cluster) SetLock(vmid int, lock string) { c.SetConfig(vmid, "lock", lock) }
 
 // AddVM puts a VM in place as it is, by default on the first node.
 func (c *Cluster) AddVM(vm VM) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -40,7 +41,22 @@ func disksOf(config map[string]string) []drive {
 	return slices.DeleteFunc(drivesOf(config), func(d drive) bool { return !d.isDisk() })
 }
 
-func (d drive) String() string { return d.options.after(d.volume(), "file", "import-from", "format") }
+// firstDrive returns the first drive of a kind that the guest sees.
+func firstDrive(config map[string]string, kind func(drive) bool) (drive, bool) {
+	for _, d := range drivesOf(config) {
+		if kind(d) && !isFirmware(d.slot) {
+			return d, true
+		}
+	}
+	return drive{}, false
+}
+
+func (d drive) String() string {
+	if d.name == "" { // none, or the node's own CD drive
+		return d.options.after(d.storage, "file")
+	}
+	return d.options.after(d.volume(), "file", "import-from", "format")
+}
 
 func (d drive) volume() string { return d.storage + ":" + d.name }
 
@@ -52,6 +68,21 @@ func (d drive) isDisk() bool { return d.options["media"] != "cdrom" && !d.isClou
 
 func (d drive) format() string { return cmp.Or(strings.TrimPrefix(path.Ext(d.name), "."), "raw") }
 
+// isNew reports whether the value asks for a disk of some GiB, as local:32 does.
+func (d drive) isNew() bool { return d.isDisk() && atoi(d.name, -1) >= 0 }
+
+func (d drive) isBase() bool { return strings.HasPrefix(path.Base(d.name), "base-") }
+
+var ownVolume = regexp.MustCompile(`(?:^|/)(?:vm|base)-(\d+)-[^/]+$`)
+
+// ownerOf returns the VMID in a volume's name, or "" for an upload.
+func ownerOf(name string) string {
+	if match := ownVolume.FindStringSubmatch(name); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
 // base returns the template's volume that a linked clone rests on, or "".
 func (d drive) base() string {
 	parts := strings.Split(d.name, "/")
@@ -61,79 +92,18 @@ func (d drive) base() string {
 	return ""
 }
 
-// place gives the drive a new volume of a VM's. Format counts on file storages only.
+// place gives the drive a new volume of a VM's, in a format that the storage has.
 func (d *drive) place(s Storage, vmid, number int, format string) {
+	cloudInit := d.isCloudInit()
 	d.storage, d.name = s.Name, fmt.Sprintf("vm-%d-disk-%d", vmid, number)
-	if !d.isDisk() {
-		d.name, format = fmt.Sprintf("vm-%d-cloudinit", vmid), "qcow2"
+	if cloudInit {
+		d.name = fmt.Sprintf("vm-%d-cloudinit", vmid)
 	}
-	if s.holdsFiles() {
+	if format = s.imageFormat(format); s.holdsFiles() {
 		d.name = fmt.Sprintf("%d/%s.%s", vmid, d.name, format)
+	} else if format != "raw" {
+		d.name += "." + format
 	}
-}
-
-// allocate makes the volume that a value such as local:32 or local:cloudinit
-// asks for, and returns the value as the configuration keeps it.
-func (c *Cluster) allocate(vm *VM, slot, value string) (string, error) {
-	d := parseDrive(slot, value)
-	gibibytes := atoi(d.name, -1)
-	if gibibytes < 0 && d.name != "cloudinit" {
-		return value, c.checkVolume(vm, d)
-	}
-	s, err := c.storage(d.storage, vm.Node, "images")
-	if err != nil {
-		return "", err
-	}
-	format := cmp.Or(d.options["format"], "raw")
-	if format != "raw" && !s.holdsFiles() {
-		return "", fmt.Errorf("unsupported format '%s'", format)
-	}
-	if d.isCloudInit() {
-		d.options["media"] = "cdrom"
-	} else {
-		size, err := c.fill(vm, s, d, int64(gibibytes)<<30)
-		if err != nil {
-			return "", err
-		}
-		d.options["size"] = formatSize(size)
-	}
-	d.place(s, vm.ID, len(disksOf(vm.Config)), format)
-	return d.String(), nil
-}
-
-// checkVolume takes an empty drive, an uploaded ISO, or the volume that the slot has already.
-func (c *Cluster) checkVolume(vm *VM, d drive) error {
-	if d.name == "" || c.findUpload(vm.Node, d.volume()) >= 0 && !d.isDisk() || parseDrive(d.slot, vm.Config[d.slot]).volume() == d.volume() {
-		return nil
-	}
-	return fmt.Errorf("volume '%s' does not exist", d.volume())
-}
-
-// fill has the backend make a disk, empty or imported, and returns its size.
-func (c *Cluster) fill(vm *VM, s Storage, d drive, size int64) (int64, error) {
-	disk, source := Disk{vm.ID, d.slot}, d.options["import-from"]
-	if vm.Config[d.slot] != "" {
-		return 0, errors.New("the local node cannot replace a disk")
-	}
-	if source == "" {
-		if err := c.checkRoom(s, vm.Node, size); err != nil {
-			return 0, err
-		}
-		return size, c.unlocked(func() error { return c.backend.CreateDisk(c.ctx, disk, size) })
-	}
-	if size != 0 {
-		return 0, badParam(d.slot, "'import-from' requires special syntax - use <storage ID>:0,import-from=<source>")
-	}
-	i := c.findUpload(vm.Node, source)
-	if i < 0 {
-		return 0, fmt.Errorf("volume '%s' does not exist", source)
-	}
-	file := c.state.Uploads[i].file()
-	err := c.unlocked(func() (err error) {
-		size, err = c.backend.ImportDisk(c.ctx, disk, file)
-		return err
-	})
-	return size, err
 }
 
 func (c *call) resize() (any, error) {

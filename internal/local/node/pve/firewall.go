@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"labctl.invalid/labctl.git/internal/local/node/firewall"
 )
@@ -24,10 +25,8 @@ func editFirewall(edit func(*call, *firewall.Settings) error) func(*call) (any, 
 			if err := settings.Check(); err != nil {
 				return badParam("rule", "%v", err)
 			}
-			if c.vm.Firewall = settings; !c.backend.Running(c.VMID) {
-				return nil
-			}
-			return c.connect(c.vm)
+			c.setFirewall(c.vm, settings)
+			return nil
 		})
 	}
 }
@@ -44,9 +43,37 @@ func (c *call) assign(values map[string]string) {
 	}
 }
 
-// describeSettings returns values as replies have them, with switches as numbers.
-func (c *call) describeSettings(values map[string]string) object {
-	result := object{"digest": digest(c.vm.Firewall)}
+// firewallFile finds the settings that a route is about.
+type firewallFile func(*call) firewall.Settings
+
+func vmFirewall(c *call) firewall.Settings { return c.vm.Firewall }
+
+func nodeFirewall(c *call) firewall.Settings { return c.node(c.get("node")).Firewall }
+
+func datacenterFirewall(c *call) firewall.Settings {
+	settings := c.config.Firewall.Clone()
+	if settings.Options["enable"] = "1"; c.config.FirewallOff {
+		delete(settings.Options, "enable")
+	}
+	return settings
+}
+
+func (c *call) readSecurityGroup() (any, error) {
+	rules, exists := c.config.SecurityGroups[c.get("group")]
+	if !exists {
+		return nil, fmt.Errorf("no such security group '%s'", c.get("group"))
+	}
+	return c.listRules(firewall.Settings{Rules: rules})
+}
+
+// readFirewall makes a handler of a view of a firewall's settings.
+func readFirewall(file firewallFile, view func(*call, firewall.Settings) (any, error)) func(*call) (any, error) {
+	return func(c *call) (any, error) { return view(c, file(c)) }
+}
+
+// describeSettings returns some of s's values as replies have them, with switches as numbers.
+func describeSettings(s firewall.Settings, values map[string]string) object {
+	result := object{"digest": digest(s)}
 	for name, value := range values {
 		if result[name] = value; slices.Contains([]string{"enable", "dhcp", "ndp", "radv", "macfilter", "ipfilter"}, name) {
 			result[name] = atoi(value, 0)
@@ -55,26 +82,44 @@ func (c *call) describeSettings(values map[string]string) object {
 	return result
 }
 
-func (c *call) firewallOptions() (any, error) { return c.describeSettings(c.vm.Firewall.Options), nil }
+func (c *call) firewallOptions(s firewall.Settings) (any, error) {
+	return describeSettings(s, s.Options), nil
+}
 
 func (c *call) setFirewallOptions(s *firewall.Settings) error {
 	c.assign(s.Options)
 	return nil
 }
 
-func (c *call) listRules() (any, error) {
+func (c *call) listRules(s firewall.Settings) (any, error) {
 	list := []object{}
-	for pos, rule := range c.vm.Firewall.Rules {
-		list = append(list, c.describeSettings(rule))
-		list[pos]["pos"] = pos
+	for pos, rule := range s.Rules {
+		entry := describeSettings(s, rule)
+		if entry["pos"] = pos; rule["proto"] == "icmp" || startsWithIPv4(rule["source"]) || startsWithIPv4(rule["dest"]) {
+			entry["ipversion"] = 4
+		}
+		list = append(list, entry)
 	}
 	return list, nil
 }
+
+var startsWithIPv4 = matcher(`(\d+\.){3}\d+.*`)
 
 // addRule puts the rule first, and leaves it disabled unless told otherwise.
 func (c *call) addRule(s *firewall.Settings) error {
 	rule := map[string]string{"enable": "0"}
 	c.assign(rule)
+	for _, port := range []string{"dport", "sport"} {
+		if rule[port] != "" && rule["proto"] == "" {
+			return badParam("proto", "missing property - '%s' requires this property", port)
+		}
+	}
+	for _, end := range []string{"source", "dest"} {
+		name, isSet := strings.CutPrefix(strings.Replace(rule[end], "+guest/", "+", 1), "+")
+		if _, exists := s.IPSets[name]; isSet && !exists {
+			return badParam(end, "no such ipset '%s'", name)
+		}
+	}
 	s.Rules = slices.Insert(s.Rules, 0, rule)
 	return nil
 }
@@ -88,10 +133,10 @@ func (c *call) deleteRule(s *firewall.Settings) error {
 	return nil
 }
 
-func (c *call) listIPSets() (any, error) {
+func (c *call) listIPSets(s firewall.Settings) (any, error) {
 	list := []object{}
-	for _, name := range slices.Sorted(maps.Keys(c.vm.Firewall.IPSets)) {
-		list = append(list, c.describeSettings(map[string]string{"name": name}))
+	for _, name := range slices.Sorted(maps.Keys(s.IPSets)) {
+		list = append(list, describeSettings(s, map[string]string{"name": name}))
 	}
 	return list, nil
 }
@@ -111,11 +156,11 @@ func (c *call) ipSet(s *firewall.Settings) ([]string, error) {
 	return nil, fmt.Errorf("no such IPSet '%s'", c.get("name"))
 }
 
-func (c *call) readIPSet() (any, error) {
-	set, err := c.ipSet(&c.vm.Firewall)
+func (c *call) readIPSet(s firewall.Settings) (any, error) {
+	set, err := c.ipSet(&s)
 	list := []object{}
 	for _, cidr := range set {
-		list = append(list, c.describeSettings(map[string]string{"cidr": cidr}))
+		list = append(list, describeSettings(s, map[string]string{"cidr": cidr}))
 	}
 	return list, err
 }

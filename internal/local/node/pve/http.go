@@ -3,6 +3,7 @@ package pve
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/subtle"
 	"encoding/json"
 	"errors"
@@ -14,7 +15,13 @@ import (
 )
 
 // Statuses that only Proxmox has.
-const statusNoConnection = 595
+const (
+	statusNoConnection = 595
+	statusNoAnswer     = 596
+)
+
+// perlPlace stands for what Perl adds to an error that its author did not expect.
+const perlPlace = " at /usr/share/perl5/PVE/API2/Qemu.pm line 1."
 
 // errDropped is what a client sees of [Fault.Drop].
 var errDropped = fmt.Errorf("the server closed the connection: %w", io.ErrUnexpectedEOF)
@@ -32,7 +39,11 @@ type apiError struct {
 func (e *apiError) Error() string { return e.message }
 
 func badParam(name, format string, args ...any) error {
-	return &apiError{http.StatusBadRequest, "Parameter verification failed.", map[string]string{name: fmt.Sprintf(format, args...)}}
+	return badParams(map[string]string{name: fmt.Sprintf(format, args...)})
+}
+
+func badParams(complaints map[string]string) error {
+	return &apiError{http.StatusBadRequest, "Parameter verification failed.", complaints}
 }
 
 func notImplemented(format string, args ...any) error {
@@ -50,11 +61,14 @@ func firstLine(text string) string {
 type call struct {
 	*Cluster
 	Request
+	token string // the ID of the caller's
 	fault Fault
 	vm    *VM       // the VM in the path, if there is one
 	file  io.Reader // an upload's content
 	// spawned says that a task has the work, and saves the state itself.
 	spawned bool
+	// freeWorker lets the next call have the worker, if this one has any.
+	freeWorker func()
 }
 
 // RoundTrip answers a request in process, whatever host it names.
@@ -65,18 +79,24 @@ func (c *Cluster) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err := req.Context().Err(); err != nil {
 		return nil, err
 	}
-	return c.answer(req)
+	resp, err := c.answer(req)
+	if err == nil && req.Context().Err() != nil {
+		resp.Body.Close()
+		return nil, req.Context().Err()
+	}
+	return resp, err
 }
 
 func (c *Cluster) answer(req *http.Request) (*http.Response, error) {
-	if !c.authenticated(req) {
+	token, known := c.authenticate(req)
+	if !known {
 		select {
 		case <-time.After(c.config.AuthDelay):
 		case <-c.ctx.Done():
 		}
-		return c.reply(req, nil, &apiError{status: http.StatusUnauthorized, message: "Authentication failed!"}), nil
+		return response(req, http.StatusUnauthorized, "Authentication failed!", nil), nil
 	}
-	call := &call{Cluster: c}
+	call := &call{Cluster: c, token: token}
 	route, err := call.parse(req)
 	c.mu.Lock()
 	hook := c.hook
@@ -87,7 +107,7 @@ func (c *Cluster) answer(req *http.Request) (*http.Response, error) {
 	fault := call.fault
 	var data any
 	if err == nil && (fault.After || fault.Status == 0 && !fault.Drop) {
-		data, err = call.run(route)
+		data, err = call.run(req.Context(), route)
 	}
 	if fault.Drop {
 		return nil, errDropped
@@ -98,25 +118,43 @@ func (c *Cluster) answer(req *http.Request) (*http.Response, error) {
 	return c.reply(req, data, err), nil
 }
 
-func (c *Cluster) authenticated(req *http.Request) bool {
-	want := "PVEAPIToken=" + c.config.TokenID + "=" + c.config.Secret
-	return subtle.ConstantTimeCompare([]byte(req.Header.Get("Authorization")), []byte(want)) == 1
+func (c *Cluster) authenticate(req *http.Request) (token string, known bool) {
+	credentials, isToken := strings.CutPrefix(req.Header.Get("Authorization"), "PVEAPIToken=")
+	token, secret, _ := strings.Cut(credentials, "=")
+	_, other := c.config.OtherTokens[token]
+	return token, isToken && (other || token == c.config.TokenID) && subtle.ConstantTimeCompare([]byte(secret), []byte(c.config.Secret)) == 1
 }
 
-// run checks the call as Proxmox does before a handler sees it, then handles it.
-func (c *call) run(r *route) (any, error) {
+// run takes a call through Proxmox's steps: privileges, the node, a worker, parameters, and the handler.
+func (c *call) run(ctx context.Context, r *route) (any, error) {
+	if err := c.admit(r); err != nil {
+		return nil, err
+	}
+	if !r.needsWorker() {
+		return c.handle(r)
+	}
+	return c.forward(ctx, func() (any, error) { return c.handle(r) })
+}
+
+func (c *call) admit(r *route) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if err := r.checkParams(c.Params); err != nil {
-		return nil, err
-	}
 	if err := c.authorize(r); err != nil {
-		return nil, err
+		return err
 	}
 	if name := c.get("node"); name != "" && c.node(name) == nil {
-		return nil, fmt.Errorf("hostname lookup '%s' failed - failed to get address info for: %[1]s: Name or service not known", name)
+		return fmt.Errorf("hostname lookup '%s' failed - failed to get address info for: %[1]s: Name or service not known", name)
 	} else if c.offline[name] {
-		return nil, &apiError{status: statusNoConnection, message: "No route to host"}
+		return &apiError{status: statusNoConnection, message: "No route to host"}
+	}
+	return nil
+}
+
+func (c *call) handle(r *route) (any, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if err := c.checkParams(r); err != nil {
+		return nil, err
 	}
 	var err error
 	if c.VMID != 0 {
@@ -138,7 +176,7 @@ func (c *call) findVM() (*VM, error) {
 	return nil, fmt.Errorf("Configuration file 'nodes/%s/qemu-server/%d.conf' does not exist", c.get("node"), c.VMID) //nolint:staticcheck // Proxmox's wording
 }
 
-// reply puts an error's first line into the status line. PVE 8 may have it nowhere else.
+// reply puts an error's first line into the status line. Before 8.4 it is nowhere else.
 func (c *Cluster) reply(req *http.Request, data any, err error) *http.Response {
 	status, reason, body := http.StatusOK, "OK", object{"data": data}
 	if err != nil {
@@ -148,7 +186,7 @@ func (c *Cluster) reply(req *http.Request, data any, err error) *http.Response {
 				body["errors"] = failure.params
 			}
 		}
-		if c.config.Version >= 9 {
+		if c.release >= withLargeBodies {
 			body["message"] = err.Error() + "\n"
 		}
 	}
@@ -156,6 +194,10 @@ func (c *Cluster) reply(req *http.Request, data any, err error) *http.Response {
 	if err != nil {
 		return c.reply(req, nil, err)
 	}
+	return response(req, status, reason, encoded)
+}
+
+func response(req *http.Request, status int, reason string, encoded []byte) *http.Response {
 	return &http.Response{
 		Status: fmt.Sprintf("%d %s", status, reason), StatusCode: status,
 		Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1,

@@ -14,7 +14,7 @@ import (
 )
 
 func TestStatusLinesOverTLS(t *testing.T) {
-	a := start(t, nodetest.Options{Config: pve.Config{Version: 8}})
+	a := start(t, nodetest.Options{Config: pve.Config{Release: "8.3"}})
 	a.SkipSchemas()
 	site := a.Proxmox()
 	config, err := site.TLS.Config()
@@ -52,7 +52,7 @@ func TestStatusLinesOverTLS(t *testing.T) {
 		body, _ := io.ReadAll(resp.Body)
 		resp.Body.Close()
 		equal(t, test.method+" "+test.path, resp.Status, test.want)
-		equal(t, "PVE 8 has a message in the body", strings.Contains(string(body), `"message"`), false)
+		equal(t, "PVE 8.3 has a message in the body", strings.Contains(string(body), `"message"`), false)
 	}
 }
 

@@ -3,8 +3,6 @@ package pve
 import (
 	"slices"
 	"strings"
-
-	"labctl.invalid/labctl.git/internal/local/node/firewall"
 )
 
 func cpuCount(config map[string]string) int {
@@ -23,7 +21,7 @@ func hardware(vm *VM) Machine {
 		NICs: nicsOf(vm.Config),
 	}
 	for _, d := range drivesOf(vm.Config) {
-		if d.isDisk() {
+		if d.isDisk() && !isFirmware(d.slot) {
 			m.Disks = append(m.Disks, d.slot)
 		} else if d.isCloudInit() {
 			m.CloudInit = &CloudInit{Slot: d.slot, Files: cloudInitFiles(vm)}
@@ -41,7 +39,7 @@ func hardware(vm *VM) Machine {
 func nicsOf(config map[string]string) []NIC {
 	var nics []NIC
 	for key, value := range config {
-		if family, index := splitKey(key); family == "net" {
+		if family, index := splitKey(key); family == "net" && index >= 0 {
 			p := parseProperties(value, "model")
 			nics = append(nics, NIC{
 				Index: index, Model: p["model"], MAC: strings.ToLower(p["macaddr"]), Bridge: p["bridge"],
@@ -51,28 +49,4 @@ func nicsOf(config map[string]string) []NIC {
 	}
 	slices.SortFunc(nics, func(a, b NIC) int { return a.Index - b.Index })
 	return nics
-}
-
-// machine describes a VM in full, unless its node cannot plug its NICs in.
-func (c *Cluster) machine(vm *VM) (Machine, error) {
-	m := hardware(vm)
-	for i, nic := range m.NICs {
-		err := c.node(vm.Node).checkPort(nic)
-		if err == nil && nic.filtered && !c.config.FirewallOff {
-			m.NICs[i].Firewall, err = firewall.Compile(vm.Firewall, nic.Index, nic.MAC)
-		}
-		if err != nil {
-			return m, err
-		}
-	}
-	return m, nil
-}
-
-// connect brings a running VM's ports into line with its configuration.
-func (c *Cluster) connect(vm *VM) error {
-	m, err := c.machine(vm)
-	if err != nil {
-		return err
-	}
-	return c.unlocked(func() error { return c.backend.Connect(c.ctx, m) })
 }

@@ -10,16 +10,14 @@ import (
 	"mime/multipart"
 	"net/http"
 	"net/url"
-	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 )
 
 const (
-	apiRoot = "/api2/json"
-	maxBody = 512 << 10
-	maxPVE8 = 64 << 10 // the limit on bodies in older PVE 8
+	apiRoot    = "/api2/json"
+	maxBody    = 512 << 10
+	maxOldBody = 64 << 10
 )
 
 // parse fills in the call's Request and finds its route.
@@ -51,7 +49,7 @@ func (c *call) parseBody(req *http.Request) error {
 	if kind == "multipart/form-data" {
 		return c.parseUpload(multipart.NewReader(req.Body, attributes["boundary"]))
 	}
-	if req.ContentLength > maxBody || c.config.Version < 9 && req.ContentLength > maxPVE8 {
+	if req.ContentLength > maxBody || c.release < withLargeBodies && req.ContentLength > maxOldBody {
 		return notImplemented("for data too large")
 	}
 	body, err := io.ReadAll(req.Body)
@@ -112,7 +110,7 @@ func (c *call) parseUpload(form *multipart.Reader) error {
 		}
 		c.Params.Set(part.FormName(), string(value))
 	}
-	return badParam("filename", "property is missing and it is not optional")
+	return badParam("filename", notGiven)
 }
 
 func (c *call) get(name string) string { return c.Params.Get(name) }
@@ -140,60 +138,34 @@ func splitList(list string) []string {
 	return strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == ';' || r == ' ' })
 }
 
-// format is a rule for a parameter's value.
-type format struct {
-	pattern   *regexp.Regexp
-	complaint string
-}
-
-func newFormat(pattern, complaint string) format {
-	return format{regexp.MustCompile(`^(?:` + pattern + `)$`), complaint}
-}
-
-// formats holds the rules by the names that routes give them.
-var formats = map[string]format{
-	"bool":     newFormat(`[01]`, "type check ('boolean') failed"),
-	"int":      newFormat(`\d{1,15}`, "type check ('integer') failed"),
-	"vmid":     newFormat(`[1-9]\d{2,8}`, "invalid format - value does not look like a valid VM ID"),
-	"configid": newFormat(`[a-zA-Z][\w-]{1,39}`, "invalid format - invalid configuration ID"),
-	"poolid":   newFormat(`[\w.-]+(/[\w.-]+){0,2}`, "invalid format - pool name contains illegal characters"),
-	"dns":      newFormat(`(?i)([a-z0-9]([a-z0-9-]*[a-z0-9])?\.)*[a-z0-9]([a-z0-9-]*[a-z0-9])?`, "invalid format - value does not look like a valid DNS name"),
-	"tags":     newFormat(`(?i)[;, ]*([a-z0-9_][a-z0-9_+.-]*[;, ]*)*`, "invalid format - invalid characters in tag"),
-	"url":      newFormat(`[-%a-zA-Z0-9_.!~*'()]*`, "invalid format - invalid urlencoded string"),
-	"size":     newFormat(`\+?\d+(\.\d+)?[KMGT]?`, "value does not match the regex pattern"),
-	"memory":   newFormat(`(current=)?[1-9]\d{1,8}`, "invalid format - format error"),
-	"policy":   newFormat(`ACCEPT|REJECT|DROP`, "value does not have a value in the enumeration 'ACCEPT, REJECT, DROP'"),
-}
-
-func checkFormat(name, kind, value string) error {
-	if f, ok := formats[kind]; ok && !f.pattern.MatchString(value) {
-		return badParam(name, "%s", f.complaint)
-	}
-	return nil
-}
-
-func (r *route) checkParams(params url.Values) error {
+// checkParams reports every parameter that is missing, unknown or of the wrong form.
+func (c *call) checkParams(r *route) error {
+	complaints := map[string]string{}
 	for _, name := range r.required {
-		if !params.Has(name) {
-			return badParam(name, "property is missing and it is not optional")
+		if !c.Params.Has(name) {
+			complaints[name] = notGiven
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(params)) {
-		kind, known := r.params[name]
-		if _, takesConfig := r.params["CONFIG"]; !known && takesConfig {
-			var key configKey
-			key, known = lookupKey(name)
-			kind = key.format
-		}
-		if !known {
-			return badParam(name, "property is not defined in schema and the schema does not allow additional properties")
-		}
-		if err := checkFormat(name, kind, params.Get(name)); err != nil {
-			return err
+	for name := range c.Params {
+		if complaint := r.formatOf(name)(param{name, c.get(name), c.release}); complaint != "" {
+			complaints[name] = complaint
 		}
 	}
-	if params.Get("skiplock") == "1" {
+	if len(complaints) > 0 {
+		return badParams(complaints)
+	}
+	if c.flag("skiplock") {
 		return badParam("skiplock", "Only root may use this option.")
 	}
 	return nil
+}
+
+func (r *route) formatOf(name string) format {
+	if kind, known := r.params[name]; known {
+		return formats[kind]
+	}
+	if key, known := lookupKey(name); known && r.takesConfig {
+		return key.format
+	}
+	return func(param) string { return notDefined }
 }

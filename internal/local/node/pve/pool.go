@@ -17,8 +17,21 @@ func (c *call) listPools() (any, error) {
 	list := []object{}
 	for _, id := range slices.Sorted(maps.Keys(c.state.Pools)) {
 		if c.may("/pool/"+id, "Pool.Audit") {
-			list = append(list, object{"poolid": id, "comment": c.state.Pools[id]})
+			entry := object{"poolid": id}
+			if comment := c.state.Pools[id]; comment != "" {
+				entry["comment"] = comment
+			}
+			list = append(list, entry)
 		}
 	}
 	return list, nil
+}
+
+func (c *call) createPool() (any, error) {
+	id := c.get("poolid")
+	if c.checkPool(id) == nil {
+		return nil, fmt.Errorf("create pool failed: pool '%s' already exists", id)
+	}
+	c.state.Pools[id] = c.get("comment")
+	return nil, nil
 }

@@ -29,9 +29,34 @@ func (c *call) spawnPower(kind string, change func(*VM) error) (any, error) {
 
 func (c *call) start() (any, error) { return c.spawnPower("qmstart", c.boot) }
 
-func (c *call) stop() (any, error) { return c.spawnPower("qmstop", c.powerOff) }
+func (c *call) stop() (any, error) { return c.spawnPower("qmstop", c.withCleanup(c.powerOff)) }
 
-func (c *call) shutdown() (any, error) { return c.spawnPower("qmshutdown", c.askToPowerOff) }
+func (c *call) shutdown() (any, error) {
+	return c.spawnPower("qmshutdown", c.withCleanup(c.askToPowerOff))
+}
+
+// cleanupWait is how long the cleanup waits for a VM's QEMU to end.
+const cleanupWait = 30 * time.Second
+
+// withCleanup follows a change that ends a VM's QEMU with the node's cleanup,
+// which takes a new QEMU for the old one and waits for it inside the lock file.
+func (c *Cluster) withCleanup(change func(*VM) error) func(*VM) error {
+	return func(vm *VM) error {
+		ran := c.backend.Running(vm.ID)
+		if err := change(vm); err != nil || !ran || c.config.CleanupDelay == 0 || c.release < withCleanupWaits {
+			return err
+		}
+		c.after(c.config.CleanupDelay, func() {
+			_ = c.withLock("", vmLockFile(vm.ID), func() {}, func() error { // A cleanup that times out tells nobody.
+				if c.backend.Running(vm.ID) {
+					await(c, time.After(c.scaled(cleanupWait)))
+				}
+				return nil
+			})
+		})
+		return nil
+	}
+}
 
 func (c *call) reboot() (any, error) {
 	if !c.backend.Running(c.VMID) {
@@ -63,15 +88,13 @@ func (c *Cluster) boot(vm *VM) error {
 		return fmt.Errorf("VM %d already running", vm.ID)
 	}
 	vm.applyPending()
-	m, err := c.machine(vm)
-	if err != nil {
-		return err
-	}
 	vm.since = time.Now()
-	if err := c.unlocked(func() error { return c.backend.Start(c.ctx, m) }); err != nil {
-		return fmt.Errorf("start failed: %w", err)
-	}
-	return nil
+	return c.plug(vm, func(m Machine) error {
+		if err := c.backend.Start(c.ctx, m); err != nil {
+			return fmt.Errorf("start failed: %w", err)
+		}
+		return nil
+	})
 }
 
 func (c *Cluster) powerOff(vm *VM) error {

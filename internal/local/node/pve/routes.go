@@ -1,7 +1,9 @@
 package pve
 
 import (
+	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -11,6 +13,7 @@ type route struct {
 	segments     []string
 	params       map[string]string // formats by name
 	required     []string
+	takesConfig  bool
 	// The token needs one of privileges on aclPath.
 	aclPath    string
 	privileges []string
@@ -33,6 +36,10 @@ func on(operation, params, access string, handle func(*call) (any, error)) *rout
 		}
 	}
 	for param := range strings.FieldsSeq(params) {
+		if param == "CONFIG" {
+			r.takesConfig = true
+			continue
+		}
 		param, required := strings.CutSuffix(param, "!")
 		name, kind, _ := strings.Cut(param, ":")
 		if r.params[name] = kind; required {
@@ -49,6 +56,8 @@ const (
 	onVM      = "/vms/{vmid} "
 	onStorage = "/storage/{storage} "
 
+	auditAll  = "/ Sys.Audit"
+	auditNode = "/nodes/{node} Sys.Audit"
 	audit     = onVM + "VM.Audit"
 	power     = onVM + "VM.PowerMgmt"
 	network   = onVM + "VM.Config.Network"
@@ -69,11 +78,16 @@ var routes = []*route{
 	on("GET /access/permissions", "path", "", (*call).permissions),
 	on("GET /cluster/resources", "type", "", (*call).resources),
 	on("GET /cluster/nextid", "vmid:vmid", "", (*call).nextID),
-	on("GET /cluster/firewall/options", "", "/ Sys.Audit", (*call).clusterFirewall),
+	on("GET /cluster/options", "", auditAll, (*call).clusterOptions),
+	on("GET /cluster/sdn/vnets", "running:bool", "", (*call).listVNets),
+	on("GET /nodes", "", "", (*call).listNodes),
+	on("GET /nodes/{node}/qemu", "", "", (*call).listVMs),
 	on("GET /nodes/{node}/network", "type", "", (*call).listBridges),
 
 	on("GET /pools", "", "", (*call).listPools),
+	on("POST /pools", "poolid:poolid! comment", "/pool/{poolid} Pool.Allocate", (*call).createPool),
 
+	on("GET /storage", "type", "", (*call).listStorages),
 	on("GET STORAGE/status", "", browse, (*call).storageStatus),
 	on("GET STORAGE/content", "content vmid:vmid", browse, (*call).listContent),
 	on("DELETE STORAGE/content/{volume}", "delay:int", onStorage+"Datastore.Allocate", (*call).deleteUpload),
@@ -87,7 +101,10 @@ var routes = []*route{
 	on("PUT VM/config", configParams, configure, (*call).putConfig),
 	on("GET VM/pending", "", audit, (*call).readPending),
 	on("PUT VM/resize", "disk! size:size! digest skiplock:bool", onVM+"VM.Config.Disk", (*call).resize),
-	on("GET VM/cloudinit/dump", "type!", audit, (*call).dumpCloudInit),
+	on("GET VM/cloudinit/dump", "type:dump!", audit, (*call).dumpCloudInit),
+	on("GET VM/feature", "feature:feature!", audit, (*call).feature),
+	on("POST VM/vncproxy", "websocket:bool", onVM+"VM.Console", (*call).vncProxy),
+	on("POST VM/termproxy", "serial", onVM+"VM.Console", (*call).termProxy),
 
 	on("GET VM/status/current", "", audit, (*call).vmStatus),
 	on("POST VM/status/start", "timeout:int skiplock:bool", power, (*call).start),
@@ -101,14 +118,21 @@ var routes = []*route{
 	on("DELETE VM/snapshot/{snapname}", "force:bool", onVM+"VM.Snapshot", (*call).deleteSnapshot),
 	on("POST VM/snapshot/{snapname}/rollback", "start:bool", onVM+"VM.Snapshot VM.Snapshot.Rollback", (*call).rollback),
 
-	on("GET VM/firewall/options", "", audit, (*call).firewallOptions),
+	on("GET /cluster/firewall/options", "", auditAll, readFirewall(datacenterFirewall, (*call).firewallOptions)),
+	on("GET /cluster/firewall/rules", "", auditAll, readFirewall(datacenterFirewall, (*call).listRules)),
+	on("GET /cluster/firewall/groups/{group}", "", auditAll, (*call).readSecurityGroup),
+	on("GET /cluster/firewall/ipset", "", auditAll, readFirewall(datacenterFirewall, (*call).listIPSets)),
+	on("GET /cluster/firewall/ipset/{name}", "", auditAll, readFirewall(datacenterFirewall, (*call).readIPSet)),
+	on("GET /nodes/{node}/firewall/options", "", auditNode, readFirewall(nodeFirewall, (*call).firewallOptions)),
+	on("GET /nodes/{node}/firewall/rules", "", auditNode, readFirewall(nodeFirewall, (*call).listRules)),
+	on("GET VM/firewall/options", "", audit, readFirewall(vmFirewall, (*call).firewallOptions)),
 	on("PUT VM/firewall/options", "enable:bool dhcp:bool ndp:bool radv:bool macfilter:bool ipfilter:bool policy_in:policy policy_out:policy log_level_in log_level_out delete digest", network, editFirewall((*call).setFirewallOptions)),
-	on("GET VM/firewall/rules", "", audit, (*call).listRules),
+	on("GET VM/firewall/rules", "", audit, readFirewall(vmFirewall, (*call).listRules)),
 	on("POST VM/firewall/rules", "type! action! pos:int "+ruleParams, network, editFirewall((*call).addRule)),
 	on("DELETE VM/firewall/rules/{pos}", "digest", network, editFirewall((*call).deleteRule)),
-	on("GET VM/firewall/ipset", "", audit, (*call).listIPSets),
+	on("GET VM/firewall/ipset", "", audit, readFirewall(vmFirewall, (*call).listIPSets)),
 	on("POST VM/firewall/ipset", "name:configid! comment digest", network, editFirewall((*call).createIPSet)),
-	on("GET VM/firewall/ipset/{name}", "", audit, (*call).readIPSet),
+	on("GET VM/firewall/ipset/{name}", "", audit, readFirewall(vmFirewall, (*call).readIPSet)),
 	on("POST VM/firewall/ipset/{name}", "cidr! comment", network, editFirewall((*call).addToIPSet)),
 	on("DELETE VM/firewall/ipset/{name}/{cidr}", "digest", network, editFirewall((*call).removeFromIPSet)),
 
@@ -118,10 +142,23 @@ var routes = []*route{
 	on("GET VM/agent/get-osinfo", "", askAgent, (*call).agentQuery),
 	on("GET VM/agent/get-host-name", "", askAgent, (*call).agentQuery),
 	on("GET VM/agent/network-get-interfaces", "", askAgent, (*call).agentQuery),
-	on("POST VM/agent/exec", "command! input-data", useAgent, (*call).agentExec),
+	on("POST VM/agent/exec", "command! input-data:input", useAgent, (*call).agentExec),
 	on("GET VM/agent/exec-status", "pid:int!", useAgent, (*call).agentExecStatus),
 	on("GET VM/agent/file-read", "file!", useAgent+" VM.GuestAgent.FileRead", (*call).agentReadFile),
-	on("POST VM/agent/file-write", "file! content! encode:bool", useAgent+" VM.GuestAgent.FileWrite", (*call).agentWriteFile),
+	on("POST VM/agent/file-write", "file! content:content! encode:bool", useAgent+" VM.GuestAgent.FileWrite", (*call).agentWriteFile),
+}
+
+// needsWorker reports whether Proxmox runs the operation as root, on one of the
+// node's workers. An upload needs none here, as nearly all its time is the file's arrival.
+func (r *route) needsWorker() bool {
+	switch last := r.segments[len(r.segments)-1]; {
+	case r.method != http.MethodGet:
+		return last != "upload"
+	case strings.Contains(r.path, "/agent/"):
+		return true
+	default:
+		return slices.Contains([]string{"status", "current", "content", "snapshot", "feature", "qemu"}, last)
+	}
 }
 
 // findRoute returns an operation and its path's variables, or nil.

@@ -10,9 +10,11 @@ import (
 )
 
 func TestTheNodeTakesNothingThatProxmoxWouldNot(t *testing.T) {
-	operations := pve.Operations()
 	for _, schema := range nodetest.Schemas(t) {
-		for key, names := range operations {
+		for key, names := range pve.Operations(schema.Release) {
+			if !schema.Covers(key[1]) {
+				continue
+			}
 			official, exists := schema.Operations[key[1]][key[0]]
 			if !exists {
 				t.Errorf("PVE %s has no %s", schema.Release, key)
@@ -24,7 +26,6 @@ func TestTheNodeTakesNothingThatProxmoxWouldNot(t *testing.T) {
 			}
 		}
 	}
-	t.Logf("%d operations", len(operations))
 }
 
 func TestTheSchemasRefuseBadRequests(t *testing.T) {

@@ -2,19 +2,9 @@ package pve
 
 import (
 	"cmp"
-	"fmt"
 	"strconv"
-	"strings"
 	"time"
 )
-
-func (c *call) version() (any, error) {
-	release := "9.1"
-	if c.config.Version < 9 {
-		release = strconv.Itoa(c.config.Version) + ".4"
-	}
-	return object{"version": release + ".0", "release": release, "repoid": "00000000"}, nil
-}
 
 func (c *call) resources() (any, error) {
 	list, kind := []object{}, c.get("type")
@@ -34,7 +24,7 @@ func (c *call) resources() (any, error) {
 	return list, nil
 }
 
-func (c *Cluster) vmResources() []object {
+func (c *call) vmResources() []object {
 	list := []object{}
 	for _, vm := range c.sortedVMs() {
 		if !c.may(vmPath(vm.ID), "VM.Audit") {
@@ -76,15 +66,25 @@ func (c *call) nextID() (any, error) {
 	return strconv.Itoa(id), nil
 }
 
-func (c *call) clusterFirewall() (any, error) {
-	options := object{"digest": digest(nil)}
-	if !c.config.FirewallOff {
-		options["enable"] = 1
+func (c *call) listNodes() (any, error) {
+	var list []object
+	for _, node := range c.config.Nodes {
+		list = append(list, c.describeNode(node))
 	}
-	return options, nil
+	return list, nil
 }
 
-func (c *Cluster) describeNode(node Node) object {
+func (c *call) listVMs() (any, error) {
+	list := []object{}
+	for _, vm := range c.sortedVMs() {
+		if vm.Node == c.get("node") && c.may(vmPath(vm.ID), "VM.Audit") {
+			list = append(list, c.describeVM(vm))
+		}
+	}
+	return list, nil
+}
+
+func (c *call) describeNode(node Node) object {
 	entry := object{"id": "node/" + node.Name, "type": "node", "node": node.Name, "status": "online"}
 	if c.offline[node.Name] {
 		entry["status"] = "offline"
@@ -103,52 +103,4 @@ func (c *Cluster) usedMemory(node string) (used int64) {
 		}
 	}
 	return used
-}
-
-func (c *call) listBridges() (any, error) {
-	list := []object{}
-	switch c.get("type") {
-	case "", "bridge", "any_bridge", "any_local_bridge":
-	default:
-		return list, nil
-	}
-	for _, bridge := range c.node(c.get("node")).Bridges {
-		if !c.mayUseBridge(bridge.Name) {
-			continue
-		}
-		entry := object{"iface": bridge.Name, "type": "bridge", "active": 1, "autostart": 1, "bridge_ports": bridge.Ports}
-		if bridge.VLANAware {
-			entry["bridge_vlan_aware"], entry["bridge_vids"] = 1, "2-4094"
-		}
-		if bridge.CIDR != "" {
-			entry["cidr"] = bridge.CIDR
-		}
-		list = append(list, entry)
-	}
-	return list, nil
-}
-
-// mayUseBridge reports whether the token has rights on a bridge or on any of its VLANs.
-func (c *Cluster) mayUseBridge(bridge string) bool {
-	own := "/sdn/zones/localnetwork/" + bridge
-	for aclPath := range c.config.ACL {
-		if strings.HasPrefix(aclPath, own+"/") {
-			return true
-		}
-	}
-	return c.may(own, "SDN.Audit", "SDN.Use")
-}
-
-// checkPort says why a NIC cannot be plugged in on a node.
-func (n *Node) checkPort(nic NIC) error {
-	for _, bridge := range n.Bridges {
-		if bridge.Name != nic.Bridge {
-			continue
-		}
-		if nic.VLAN != 0 && !bridge.VLANAware && bridge.Ports == "" {
-			return fmt.Errorf("no physical interface on bridge '%s'", bridge.Name)
-		}
-		return nil
-	}
-	return fmt.Errorf("bridge '%s' does not exist", nic.Bridge)
 }

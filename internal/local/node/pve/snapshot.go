@@ -17,11 +17,28 @@ func (vm *VM) snapshot(name string) (*Snapshot, error) {
 	return nil, fmt.Errorf("snapshot '%s' does not exist", name)
 }
 
-func (c *Cluster) canSnapshot(vm *VM) bool {
+// hasFeature reports whether all of a VM's disks, its EFI disk and TPM state among them, allow "snapshot", "clone" or "copy".
+func (c *Cluster) hasFeature(vm *VM, feature string) bool {
 	return !slices.ContainsFunc(disksOf(vm.Config), func(d drive) bool {
 		s, err := c.storage(d.storage, vm.Node, "")
-		return err != nil || s.Type == LVM || s.holdsFiles() && d.format() != "qcow2"
+		switch {
+		case err != nil:
+			return true
+		case feature == "snapshot":
+			return d.isBase() || (s.holdsFiles() || s.Type == LVM) && d.format() != "qcow2"
+		}
+		return feature == "clone" && !c.canLink(vm, d)
 	})
+}
+
+func (c *call) feature() (any, error) {
+	nodes := []string{}
+	for _, node := range c.config.Nodes {
+		if node.Name == c.vm.Node || c.onSharedStorage(c.vm) {
+			nodes = append(nodes, node.Name)
+		}
+	}
+	return object{"hasFeature": bit(c.hasFeature(c.vm, c.get("feature"))), "nodes": nodes}, nil
 }
 
 func (c *call) listSnapshots() (any, error) {
@@ -84,7 +101,7 @@ func (c *call) checkSnapshot(vm *VM) error {
 	if _, err := vm.snapshot(c.get("snapname")); err == nil {
 		return fmt.Errorf("snapshot name '%s' already used", c.get("snapname"))
 	}
-	if !c.canSnapshot(vm) {
+	if !c.hasFeature(vm, "snapshot") {
 		return errors.New("snapshot feature is not available")
 	}
 	if disks := disksOf(vm.Config); c.savesRAM() && len(disks) > 0 {
@@ -127,7 +144,7 @@ func (c *call) rollback() (any, error) {
 	if err := c.need(vmPath(c.VMID), "VM.PowerMgmt"); err != nil && c.flag("start") {
 		return nil, err
 	}
-	return c.spawnLocked("qmrollback", "rollback", c.checkRollback, c.restore)
+	return c.spawnLocked("qmrollback", "rollback", c.checkRollback, c.withCleanup(c.restore))
 }
 
 func (c *call) checkRollback(vm *VM) error {
@@ -135,9 +152,14 @@ func (c *call) checkRollback(vm *VM) error {
 	if _, err := vm.snapshot(name); err != nil {
 		return err
 	}
+	if vm.Snapshots[len(vm.Snapshots)-1].Name == name {
+		return nil
+	}
 	for _, d := range disksOf(vm.Config) {
-		if s, _ := c.storage(d.storage, vm.Node, ""); s.Type == ZFS && vm.Snapshots[len(vm.Snapshots)-1].Name != name {
+		if s, _ := c.storage(d.storage, vm.Node, ""); s.Type == ZFS {
 			return fmt.Errorf("can't rollback, '%s' is not most recent snapshot on '%s'", name, d.volume())
+		} else if s.VolumeChains {
+			return fmt.Errorf("can't rollback, '%s' is not most recent snapshot on '%s'", name, d.name)
 		}
 	}
 	return nil
@@ -155,11 +177,7 @@ func (c *call) restore(vm *VM) error {
 	restored.Config["parent"], restored.Config["lock"] = name, "rollback"
 	setOrDelete(restored.Config, "description", vm.Config["description"])
 	renewGeneration(restored.Config)
-	m, err := c.machine(&restored)
-	if err != nil {
-		return err
-	}
-	if err := c.unlocked(func() error { return c.backend.Rollback(c.ctx, m, name, ram) }); err != nil {
+	if err := c.plug(&restored, func(m Machine) error { return c.backend.Rollback(c.ctx, m, name, ram) }); err != nil {
 		return err
 	}
 	vm.Config, vm.since = restored.Config, time.Now()

@@ -38,7 +38,7 @@ func TestRollbackRestoresAllButTheDescription(t *testing.T) {
 
 func TestAGenerationIDThatIsOffStaysOff(t *testing.T) {
 	a := start(t, nodetest.Options{})
-	a.Do("PUT 9000/config", object{"vmgenid": "0"})
+	a.SetConfig(9000, "vmgenid", "0")
 	a.running(100)
 	a.Do("POST 100/snapshot", object{"snapname": "base"})
 	a.Do("POST 100/snapshot/base/rollback", nil)

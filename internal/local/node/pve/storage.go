@@ -28,6 +28,8 @@ type Storage struct {
 	Nodes   []string // the default is all
 	Content []string // the default is images, and on file storages iso and import too
 	Bytes   int64    // the default is 16 TiB
+	// VolumeChains is PVE 9's snapshot-as-volume-chain, for file storages and LVM.
+	VolumeChains bool
 	// Space, if set, measures the room in place of Bytes and the disks' sizes.
 	Space func() (total, free int64)
 }
@@ -43,6 +45,18 @@ func (s *Storage) setDefaults() {
 }
 
 func (s Storage) holdsFiles() bool { return s.Type == Dir || s.Type == NFS }
+
+// imageFormat returns the wanted format if the storage has it, and otherwise its default.
+func (s Storage) imageFormat(wanted string) string {
+	chained := s.Type == LVM && s.VolumeChains
+	switch {
+	case wanted == "raw", wanted == "qcow2" && chained, (wanted == "qcow2" || wanted == "vmdk") && s.holdsFiles():
+		return wanted
+	case chained:
+		return "qcow2"
+	}
+	return "raw"
+}
 
 func (s Storage) on(node string) bool { return s.Nodes == nil || slices.Contains(s.Nodes, node) }
 
@@ -63,6 +77,22 @@ func (c *Cluster) storage(name, node, content string) (Storage, error) {
 		return s, fmt.Errorf("storage '%s' does not support content-type '%s'", name, content)
 	}
 	return s, nil
+}
+
+// checkHoldsImages refuses a storage that is known to take no disks.
+func (c *Cluster) checkHoldsImages(name string) error {
+	if slices.ContainsFunc(c.config.Storages, func(s Storage) bool { return s.Name == name && !slices.Contains(s.Content, "images") }) {
+		return badParam("storage", "storage '%s' does not support vm images", name)
+	}
+	return nil
+}
+
+// onSharedStorage reports whether every node sees all of a VM's volumes, its CDs included.
+func (c *Cluster) onSharedStorage(vm *VM) bool {
+	return !slices.ContainsFunc(drivesOf(vm.Config), func(d drive) bool {
+		s, _ := c.storage(d.storage, vm.Node, "")
+		return !s.Shared
+	})
 }
 
 // withStorageLock runs work inside the lock that allocation on a storage takes.
@@ -127,6 +157,28 @@ func (c *Cluster) storageResource(s Storage, node string) object {
 		entry["status"], entry["maxdisk"], entry["disk"] = "available", total, total-free
 	}
 	return entry
+}
+
+// listStorages gives the storages' settings, which no node's listing has in full.
+func (c *call) listStorages() (any, error) {
+	list := []object{}
+	for _, s := range c.config.Storages {
+		if !c.may("/storage/"+s.Name, "Datastore.Audit", "Datastore.AllocateSpace") || cmp.Or(c.get("type"), string(s.Type)) != string(s.Type) {
+			continue
+		}
+		entry := object{"storage": s.Name, "type": s.Type, "content": strings.Join(s.Content, ","), "digest": digest(s.Name)}
+		if s.Shared {
+			entry["shared"] = 1
+		}
+		if s.VolumeChains {
+			entry["snapshot-as-volume-chain"] = 1
+		}
+		if s.Nodes != nil {
+			entry["nodes"] = strings.Join(s.Nodes, ",")
+		}
+		list = append(list, entry)
+	}
+	return list, nil
 }
 
 func (c *call) storageStatus() (any, error) {

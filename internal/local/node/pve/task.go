@@ -24,6 +24,7 @@ var errKilled = errors.New("unexpected status")
 type task struct {
 	cluster              *Cluster
 	upid, node, kind, id string
+	token                string
 	pid                  uint32
 	start, end           time.Time
 	exit                 string // empty while it runs
@@ -36,19 +37,19 @@ type task struct {
 // returns its UPID. Work runs with the cluster's mutex held.
 func (c *call) spawn(kind string, vmid int, work func(*task) error) (any, error) {
 	if c.ctx.Err() != nil {
-		return nil, errors.New("the node is shutting down")
+		return nil, errShuttingDown
 	}
 	c.serial++
 	c.spawned = true
 	detached := make(chan struct{})
 	t := &task{
-		cluster: c.Cluster, node: c.get("node"), kind: kind, pid: c.serial, start: time.Now(), fault: c.fault,
+		cluster: c.Cluster, node: c.get("node"), kind: kind, token: c.token, pid: c.serial, start: time.Now(), fault: c.fault,
 		done: make(chan struct{}), detach: sync.OnceFunc(func() { close(detached) }),
 	}
 	if vmid != 0 {
 		t.id = strconv.Itoa(vmid)
 	}
-	t.upid = fmt.Sprintf("UPID:%s:%08X:%08X:%08X:%s:%s:%s:", t.node, t.pid, t.pid, t.start.Unix(), kind, t.id, c.config.TokenID)
+	t.upid = fmt.Sprintf("UPID:%s:%08X:%08X:%08X:%s:%s:%s:", t.node, t.pid, t.pid, t.start.Unix(), kind, t.id, c.token)
 	c.remember(t)
 	c.working.Add(1)
 	// The task takes over the held mutex, so it sees what its request has checked.
@@ -195,6 +196,9 @@ func (t *task) describe() object {
 
 func (c *call) findTask() (*task, error) {
 	if t := c.byUPID[c.get("upid")]; t != nil && t.node == c.get("node") {
+		if t.token != c.token {
+			return t, c.need("/nodes/"+t.node, "Sys.Audit")
+		}
 		return t, nil
 	}
 	return nil, badParam("upid", "no such task")
@@ -206,6 +210,7 @@ func (c *call) taskStatus() (any, error) {
 		return nil, err
 	}
 	if t.exit == "" && !c.config.Instant {
+		c.freeWorker() // Proxmox would have answered by now.
 		c.mu.Unlock()
 		select {
 		case <-t.done:
@@ -214,7 +219,7 @@ func (c *call) taskStatus() (any, error) {
 		c.mu.Lock()
 	}
 	status := t.describe()
-	status["user"], status["tokenid"], _ = strings.Cut(c.config.TokenID, "!")
+	status["user"], status["tokenid"], _ = strings.Cut(t.token, "!")
 	if status["status"] = "running"; t.exit != "" {
 		status["status"], status["exitstatus"] = "stopped", t.exit
 	}
@@ -229,7 +234,7 @@ func (t *task) failed() bool {
 func (c *call) nodeTasks() (any, error) {
 	source := cmp.Or(c.get("source"), "archive")
 	list := c.listTasks(func(t *task) bool {
-		return t.node == c.get("node") &&
+		return t.node == c.get("node") && (t.token == c.token || c.may("/nodes/"+t.node, "Sys.Audit")) &&
 			(source == "all" || (source == "active") == (t.exit == "")) &&
 			cmp.Or(c.get("vmid"), t.id) == t.id &&
 			cmp.Or(c.get("typefilter"), t.kind) == t.kind &&
@@ -252,7 +257,7 @@ func (c *Cluster) listTasks(keep func(*task) bool) []object {
 			continue
 		}
 		entry := t.describe()
-		if entry["user"] = c.config.TokenID; t.exit != "" {
+		if entry["user"] = t.token; t.exit != "" {
 			entry["status"], entry["endtime"] = t.exit, t.end.Unix()
 		}
 		list = append(list, entry)

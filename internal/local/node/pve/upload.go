@@ -56,7 +56,7 @@ func (c *call) upload() (any, error) {
 		return nil, errors.New("missing temporary file name")
 	case uploadExtensions[u.Content] == nil:
 		return nil, badParam("content", "upload content type '%s' not allowed", u.Content)
-	case !slices.Contains(uploadExtensions[u.Content], u.format()):
+	case !slices.Contains(uploadExtensions[u.Content], u.format()), u.Content == "import" && c.release < withDiskUploads:
 		return nil, badParam("filename", "invalid filename or wrong extension")
 	case newHash == nil:
 		return nil, badParam("checksum-algorithm", "value does not have a value in the enumeration")

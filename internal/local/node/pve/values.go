@@ -5,7 +5,6 @@ import (
 	"crypto/sha1"
 	"fmt"
 	"maps"
-	"net"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,7 +13,7 @@ import (
 // properties is a value of the form key=value,key=value.
 type properties map[string]string
 
-var nicModels = []string{"virtio", "e1000", "e1000e", "rtl8139", "vmxnet3"}
+var nicModels = strings.Fields(nicModelList)
 
 // parseProperties files a part that has no key under defaultKey.
 func parseProperties(value, defaultKey string) properties {
@@ -24,6 +23,8 @@ func parseProperties(value, defaultKey string) properties {
 		switch {
 		case defaultKey == "model" && keyed && slices.Contains(nicModels, key):
 			p["model"], p["macaddr"] = key, value
+		case defaultKey == "file" && key == "volume":
+			p["file"] = value
 		case keyed:
 			p[key] = value
 		case part != "":
@@ -44,27 +45,13 @@ func (p properties) after(first string, leaveOut ...string) string {
 	return strings.Join(parts, ",")
 }
 
-// normalizeNIC checks a netN value and gives it a new MAC if it has none.
-func normalizeNIC(key, value string) (string, error) {
+// normalizeNIC gives a netN value a new MAC if it has none.
+func normalizeNIC(value string) string {
 	p := parseProperties(value, "model")
-	for name := range p {
-		if !slices.Contains([]string{"model", "macaddr", "bridge", "tag", "trunks", "firewall", "link_down", "mtu", "queues", "rate"}, name) {
-			return "", badParam(key, "invalid format - format error\n%s.%s: property is not defined in schema", key, name)
-		}
-	}
-	if !slices.Contains(nicModels, p["model"]) {
-		return "", badParam(key, "invalid format - format error\n%s.model: value '%s' does not have a value in the enumeration", key, p["model"])
-	}
-	if tag := atoi(p["tag"], 0); p["tag"] != "" && (tag < 1 || tag > 4094) {
-		return "", badParam(key, "invalid format - format error\n%s.tag: value must be from 1 to 4094", key)
-	}
 	if p["macaddr"] == "" {
 		p["macaddr"] = newMAC()
 	}
-	if mac, err := net.ParseMAC(p["macaddr"]); err != nil || len(mac) != 6 || mac[0]&1 != 0 {
-		return "", badParam(key, "invalid format - format error\n%s.macaddr: value does not look like a valid unicast MAC address", key)
-	}
-	return p.nic(), nil
+	return p.nic()
 }
 
 func (p properties) nic() string {
@@ -81,12 +68,6 @@ func newUUID() string {
 	var b [16]byte
 	rand.Read(b[:])
 	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
-}
-
-func normalizeTags(tags string) string {
-	list := splitList(strings.ToLower(tags))
-	slices.Sort(list)
-	return strings.Join(slices.Compact(list), ";")
 }
 
 // digest stands for the SHA-1 of a configuration file.

@@ -15,8 +15,8 @@ func (c *Cluster) describeVM(vm *VM) object {
 		"maxmem": memoryBytes(vm.Config), "mem": 0, "cpus": cpuCount(vm.Config), "maxdisk": 0,
 	}
 	addPresent(entry, vm.Config, "tags", "lock")
-	if disks := disksOf(vm.Config); len(disks) > 0 {
-		entry["maxdisk"] = disks[0].size()
+	if d, found := firstDrive(vm.Config, drive.isDisk); found {
+		entry["maxdisk"] = d.size()
 	}
 	if vm.template() {
 		entry["template"] = 1
@@ -46,8 +46,6 @@ func (c *call) build(t *task, vm *VM, work func() error) error {
 		return work()
 	})
 	if err == nil {
-		vm.Config["smbios1"], vm.Config["vmgenid"] = "uuid="+newUUID(), cmp.Or(vm.Config["vmgenid"], "1")
-		renewGeneration(vm.Config)
 		delete(vm.Config, "lock")
 		vm.Pool = c.get("pool")
 	} else if !t.killed(err) {
@@ -68,39 +66,8 @@ func (c *Cluster) remove(vm *VM) error {
 		return err
 	}
 	delete(c.state.VMs, vm.ID)
+	delete(c.ports, vm.ID)
 	return nil
-}
-
-func (c *call) createVM() (any, error) {
-	vmid := c.number("vmid", 0)
-	aclPath := vmPath(vmid)
-	if pool := c.get("pool"); pool != "" && !c.may(aclPath, "VM.Allocate") {
-		aclPath = "/pool/" + pool
-	}
-	changes, err := c.changes()
-	if err = cmp.Or(err, c.needAllocate(vmid), c.authorizeChanges(aclPath, nil, changes)); err != nil {
-		return nil, err
-	}
-	if other := c.state.VMs[vmid]; other != nil {
-		return nil, fmt.Errorf("unable to create VM %d - VM %[1]d already exists on node '%s'", vmid, other.Node)
-	}
-	return c.spawn("qmcreate", vmid, func(t *task) error {
-		vm := c.reserve(vmid, t.node, "create")
-		err := c.build(t, vm, func() error {
-			if err := t.toil(); err != nil {
-				return err
-			}
-			vm.Config["meta"] = fmt.Sprint("ctime=", t.start.Unix())
-			return c.update(vm, changes)
-		})
-		if err != nil {
-			return fmt.Errorf("unable to create VM %d - %w", vmid, err)
-		}
-		if c.flag("start") {
-			return c.boot(vm)
-		}
-		return nil
-	})
 }
 
 func (c *call) makeTemplate() (any, error) {
