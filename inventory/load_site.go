@@ -227,6 +227,7 @@ func (l *rangeLoader) images() {
 		l.matches(at+".iso", image.ISO, volumeNames)
 		image.Bridge = cmp.Or(image.Bridge, "vmbr0")
 		l.absolute(&image.Media)
+		l.absolute(&image.Recipe)
 		if image.OS.Windows() && (image.VirtIO == "" || image.Media == "") {
 			l.Problemf(at, "a Windows image needs virtio_iso and media")
 		}

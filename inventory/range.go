@@ -136,6 +136,7 @@ type Image struct {
 	VirtIO     string            `yaml:"virtio_iso" json:"virtio_iso,omitempty" doc:"Windows: the virtio-win ISO as a Proxmox volume."`
 	Media      string            `yaml:"media" json:"media,omitempty" doc:"Windows: a folder with the OpenSSH, Cloudbase-Init and Sysmon installers."`
 	Bridge     string            `yaml:"bridge" json:"bridge" doc:"A bridge with DHCP that the controller reaches. The default is vmbr0."`
+	Recipe     string            `yaml:"recipe" json:"recipe,omitempty" doc:"A folder to build from in place of labctl's recipe. labctl image recipe writes one."`
 	PackerVars map[string]string `yaml:"packer_vars" json:"packer_vars,omitempty" doc:"Further variables for the Packer template."`
 }
 
