@@ -1,5 +1,5 @@
 // Package guest is what the controller and labctl-guest, the program that it
-// installs in Linux guests, agree on. The program's parts are in the packages below.
+// installs in Linux guests, agree on. The program's parts are in internal/guestd.
 package guest
 
 // Paths in a guest.

@@ -14,7 +14,6 @@ import (
 	"labctl.invalid/labctl.git/internal/base/wait"
 	"labctl.invalid/labctl.git/internal/guest"
 	"labctl.invalid/labctl.git/internal/guest/remote"
-	"labctl.invalid/labctl.git/internal/guestd/plant"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -40,7 +39,7 @@ func Read(ctx context.Context, spec *inventory.Range, all remote.Machines) (Read
 	}
 	state := Reading{View: true}
 	for i, host := range plcs {
-		var tank plant.Tank
+		var tank guest.Tank
 		if err := askGuest(ctx, all[host.Name], guest.TankAddress, &tank); err != nil {
 			return Reading{}, fmt.Errorf("reading the tank on %s: %w", host.Name, err)
 		}
@@ -51,7 +50,7 @@ func Read(ctx context.Context, spec *inventory.Range, all remote.Machines) (Read
 		state.UnsafeSeconds += tank.UnsafeSeconds
 	}
 	for _, host := range spec.HostsWith(inventory.RoleHMI) {
-		var view plant.View
+		var view guest.View
 		if err := askGuest(ctx, all[host.Name], hmiAddress, &view); err != nil {
 			return Reading{}, fmt.Errorf("reading the HMI on %s: %w", host.Name, err)
 		}
@@ -69,7 +68,7 @@ func AwaitView(ctx context.Context, m remote.Machine) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	for {
-		var view plant.View
+		var view guest.View
 		if err := askGuest(ctx, m, hmiAddress, &view); view.Live || (err != nil && ctx.Err() == nil) {
 			return err
 		}

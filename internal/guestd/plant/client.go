@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/simonvetter/modbus"
+
+	"labctl.invalid/labctl.git/internal/guest"
 )
 
 // Port is Modbus TCP's.
@@ -31,12 +33,12 @@ func Dial(address string) (*modbus.ModbusClient, error) {
 }
 
 // readTank reads all of the tank's state but its total of unsafe time.
-func readTank(client *modbus.ModbusClient) (Tank, error) {
+func readTank(client *modbus.ModbusClient) (guest.Tank, error) {
 	inputs, err := client.ReadRegisters(0, inputCount, modbus.INPUT_REGISTER)
 	if err != nil {
-		return Tank{}, err
+		return guest.Tank{}, err
 	}
-	return Tank{
+	return guest.Tank{
 		Level: float64(inputs[levelInput]) / 10, Setpoint: int(inputs[setpointInput]), Manual: inputs[manualInput] == 1,
 		Pump: inputs[pumpInput] == 1, Valve: inputs[valveInput] == 1, Unsafe: inputs[unsafeInput] == 1,
 	}, nil

@@ -12,6 +12,7 @@ import (
 
 	"github.com/simonvetter/modbus"
 
+	"labctl.invalid/labctl.git/internal/guest"
 	"labctl.invalid/labctl.git/internal/guestd/ecs"
 )
 
@@ -22,15 +23,6 @@ var pageSource string
 // leaves time to replace a connection that a revert has broken.
 const staleAfter = 5 * time.Second
 
-// View is what an HMI knows.
-type View struct {
-	// Tank is the last reading, which is stale unless Live.
-	Tank Tank `json:"tank"`
-	Live bool `json:"live"`
-	// BlindSeconds is the total time without a view since the first reading.
-	BlindSeconds float64 `json:"blind_seconds"`
-}
-
 // HMI polls a PLC and shows its tank. Its methods are safe for concurrent use.
 type HMI struct {
 	plc    string
@@ -38,7 +30,7 @@ type HMI struct {
 	page   *template.Template
 
 	mu     sync.Mutex
-	view   View
+	view   guest.View
 	seenAt time.Time // of the last reading
 }
 
@@ -86,7 +78,7 @@ func pause(ctx context.Context, d time.Duration) {
 	}
 }
 
-func (h *HMI) see(tank Tank, now time.Time) {
+func (h *HMI) see(tank guest.Tank, now time.Time) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.blind() {
@@ -107,7 +99,7 @@ func (h *HMI) expire(now time.Time) {
 	}
 }
 
-func (h *HMI) viewAt(now time.Time) View {
+func (h *HMI) viewAt(now time.Time) guest.View {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	view := h.view

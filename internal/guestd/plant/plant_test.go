@@ -11,6 +11,7 @@ import (
 
 	"github.com/simonvetter/modbus"
 
+	"labctl.invalid/labctl.git/internal/guest"
 	"labctl.invalid/labctl.git/internal/guestd/ecs"
 )
 
@@ -75,12 +76,12 @@ func TestAnUnsafeSetpointMakesTheTankUnsafe(t *testing.T) {
 		t.Errorf("got %v", write)
 	}
 	advance(plc, 15*time.Second)
-	if tank, err := readTank(client); err != nil || tank != (Tank{Level: SafeHigh, Setpoint: 95, Pump: true}) {
+	if tank, err := readTank(client); err != nil || tank != (guest.Tank{Level: SafeHigh, Setpoint: 95, Pump: true}) {
 		t.Errorf("at the limit: got %+v, %v", tank, err)
 	}
 	advance(plc, 20*time.Second)
 	events.want(t, "unsafe")
-	if got := plc.state(); got != (Tank{Level: 95, Setpoint: 95, Unsafe: true, UnsafeSeconds: 20}) {
+	if got := plc.state(); got != (guest.Tank{Level: 95, Setpoint: 95, Unsafe: true, UnsafeSeconds: 20}) {
 		t.Errorf("settled: got %+v", got)
 	}
 	if alarms, err := client.ReadDiscreteInputs(0, 2); err != nil || alarms[0] || !alarms[1] {
@@ -146,7 +147,7 @@ func TestHMIShowsThePLC(t *testing.T) {
 func TestLossOfViewCountsFromTheLastReading(t *testing.T) {
 	events := make(reports, 4)
 	hmi, start := NewHMI("plc", events.add), time.Now()
-	hmi.see(Tank{}, start)
+	hmi.see(guest.Tank{}, start)
 	hmi.expire(start.Add(staleAfter))
 	if view := hmi.viewAt(start.Add(staleAfter)); !view.Live || view.BlindSeconds != 0 {
 		t.Errorf("a short gap cost the view: %+v", view)
@@ -156,7 +157,7 @@ func TestLossOfViewCountsFromTheLastReading(t *testing.T) {
 	if view := hmi.viewAt(start.Add(9 * time.Second)); view.Live || view.BlindSeconds != 9 || !strings.Contains(page(hmi), "Loss of view") {
 		t.Errorf("got %+v, want 9 blind seconds and an alarm", view)
 	}
-	hmi.see(Tank{}, start.Add(12*time.Second))
+	hmi.see(guest.Tank{}, start.Add(12*time.Second))
 	events.want(t, "view_restored")
 	if view := hmi.viewAt(start.Add(13 * time.Second)); !view.Live || view.BlindSeconds != 12 {
 		t.Errorf("got %+v, want 12 blind seconds", view)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/simonvetter/modbus"
 
+	"labctl.invalid/labctl.git/internal/guest"
 	"labctl.invalid/labctl.git/internal/guestd/ecs"
 )
 
@@ -44,13 +45,13 @@ type PLC struct {
 	report func(ecs.Event)
 
 	mu   sync.Mutex
-	tank Tank
+	tank guest.Tank
 }
 
 // NewPLC returns a PLC whose tank rests at the default setpoint. It reports
 // every write, and every crossing of the safe band's limits.
 func NewPLC(report func(ecs.Event)) *PLC {
-	return &PLC{report: report, tank: Tank{Level: DefaultSetpoint, Setpoint: DefaultSetpoint}}
+	return &PLC{report: report, tank: guest.Tank{Level: DefaultSetpoint, Setpoint: DefaultSetpoint}}
 }
 
 // Run serves Modbus TCP on address and runs the tank until ctx ends.
@@ -85,7 +86,7 @@ func (p *PLC) step() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	was := p.tank.Unsafe
-	p.tank.step()
+	stepTank(&p.tank)
 	switch {
 	case p.tank.Unsafe && !was:
 		p.report(plantEvent("unsafe", p.tank))
@@ -94,13 +95,13 @@ func (p *PLC) step() {
 	}
 }
 
-func plantEvent(action string, tank Tank) ecs.Event {
+func plantEvent(action string, tank guest.Tank) ecs.Event {
 	event := ecs.New(time.Now(), "plant", "host", action)
 	event["plant.level"], event["plant.setpoint"] = tank.Level, tank.Setpoint
 	return event
 }
 
-func (p *PLC) state() Tank {
+func (p *PLC) state() guest.Tank {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.tank

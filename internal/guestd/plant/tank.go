@@ -2,7 +2,11 @@
 // over Modbus TCP, and the HMI that shows it.
 package plant
 
-import "time"
+import (
+	"time"
+
+	"labctl.invalid/labctl.git/internal/guest"
+)
 
 // Levels, in percent of the tank.
 const (
@@ -19,23 +23,10 @@ const (
 	tick = 250 * time.Millisecond
 )
 
-// Tank is the state of the process.
-type Tank struct {
-	Level    float64 `json:"level"`
-	Setpoint int     `json:"setpoint"`
-	// Manual turns the controller off, leaving pump and valve as they are set.
-	Manual bool `json:"manual"`
-	Pump   bool `json:"pump"`
-	Valve  bool `json:"valve"`
-	Unsafe bool `json:"unsafe"`
-	// UnsafeSeconds is the total time that the level has spent outside the safe band.
-	UnsafeSeconds float64 `json:"unsafe_seconds"`
-}
-
 func outsideSafeBand(level float64) bool { return level < SafeLow || level > SafeHigh }
 
-// step advances the controller and the water by one tick.
-func (t *Tank) step() {
+// stepTank moves the controller and the water on by one tick.
+func stepTank(t *guest.Tank) {
 	if !t.Manual {
 		t.Pump = t.Level < float64(t.Setpoint)
 		t.Valve = t.Level > float64(t.Setpoint)
