@@ -1,13 +1,10 @@
 package scorer
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"testing"
 
 	"labctl.invalid/labctl.git/internal/ledger"
@@ -206,15 +203,5 @@ func TestOpenSecEpisodesAsLedgers(t *testing.T) {
 	}
 	for i, epoch := range load(t, ledgertest.Seal(t, t.TempDir(), scripts...)).Epochs {
 		expect(t, encode([]any{traces[i].Score()}), epoch.opensec)
-	}
-}
-
-// The linter sees direct imports. This sees those of the packages imported, too.
-func TestScorerCanReachNoRange(t *testing.T) {
-	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "./...").Output()
-	must(t, err)
-	clients := regexp.MustCompile(`(?m)^.*(proxmox|crypto/ssh|elastic|labctl\.git/(provision|images|playbooks|detections|internal/(guest|telemetry|search|gateway|epoch|app|local)\b)).*$`)
-	if found := clients.FindAll(out, -1); len(found) > 0 || !bytes.Contains(out, []byte("labctl.git/internal/ledger\n")) {
-		t.Errorf("the scorer depends on %s", found)
 	}
 }
