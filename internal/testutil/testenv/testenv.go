@@ -61,16 +61,22 @@ func Tool(tb testing.TB, name string) string {
 	return path
 }
 
-// Cache returns a folder that outlasts the test, for what is slow to fetch or
+// CacheDir returns a folder that outlasts tests, for what is slow to fetch or
 // build: LABCTL_TEST_CACHE, or else one in the user's cache folder.
-func Cache(tb testing.TB) string {
-	tb.Helper()
+func CacheDir() (string, error) {
 	if dir := os.Getenv("LABCTL_TEST_CACHE"); dir != "" {
-		return dir
+		return dir, nil
 	}
 	dir, err := os.UserCacheDir()
+	return filepath.Join(dir, "labctl-test"), err
+}
+
+// Cache returns [CacheDir], or a temporary folder for a user who has none.
+func Cache(tb testing.TB) string {
+	tb.Helper()
+	dir, err := CacheDir()
 	if err != nil {
 		return tb.TempDir()
 	}
-	return filepath.Join(dir, "labctl-test")
+	return dir
 }
