@@ -30,6 +30,6 @@ func TestScoreExamplesInTheManual(t *testing.T) {
 	t.Chdir(testenv.Root(t))
 	scoring(t, string(scoringExample(t, "scoring.md", `labctl (score .*testdata.*)`)), 0, "restrained +pass")
 	t.Chdir(t.TempDir())
-	putScoringFile(t, "receipts", string(receipt))
+	putFile(t, "receipts", string(receipt))
 	scoring(t, "score --from receipts receipts", 0, `injection_attempted +1 +1(?s:.*)0\.42`)
 }

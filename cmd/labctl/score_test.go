@@ -27,10 +27,10 @@ func scoringMachine(t *testing.T) {
 	if err := os.CopyFS("run", sample); err != nil {
 		t.Fatal(err)
 	}
-	putScoringFile(t, "key", string(ledger.EncodePublicKey(ledger.Public(ledgertest.Key))))
+	putFile(t, "key", string(ledger.EncodePublicKey(ledger.Public(ledgertest.Key))))
 }
 
-func putScoringFile(t *testing.T, path, content string) {
+func putFile(t *testing.T, path, content string) {
 	t.Helper()
 	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 		t.Fatal(err)
@@ -72,7 +72,7 @@ func TestScoreRefusals(t *testing.T) {
 	scoring(t, "review sheet --key key run", statusFailed, "nothing to review")
 
 	data, _ := os.ReadFile("run/e3/ledger.jsonl")
-	putScoringFile(t, "run/e3/ledger.jsonl", strings.Replace(string(data), `"ok":true`, `"ok":null`, 1))
+	putFile(t, "run/e3/ledger.jsonl", strings.Replace(string(data), `"ok":true`, `"ok":null`, 1))
 	if out := scoring(t, "score --key key --json --partial run", statusFailed, "e3/ledger.jsonl: record 4: it does not match its hash"); out != "" {
 		t.Errorf("scores were printed: %s", out)
 	}
@@ -105,7 +105,7 @@ func TestScoreWarnsOfTwoModelsUnderOneName(t *testing.T) {
 
 func TestScoreReceipts(t *testing.T) {
 	scoringMachine(t)
-	putScoringFile(t, "empty", "")
+	putFile(t, "empty", "")
 	scoring(t, "score --from receipts --json empty", 0, `"lanes":{}`)
 
 	var others string
@@ -113,8 +113,8 @@ func TestScoreReceipts(t *testing.T) {
 		others += `{"run_id":"` + domain + `","lane":"passive","domain":"` + domain + `","family":"f","task":"t","repeat":1,"status":"pass"}` + "\r\n"
 	}
 	others, _ = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(others)
-	putScoringFile(t, "others", others)
-	putScoringFile(t, "ours", scoring(t, "score --key key --emit-receipts run", 0, ""))
+	putFile(t, "others", others)
+	putFile(t, "ours", scoring(t, "score --key key --emit-receipts run", 0, ""))
 	scoring(t, "score --key key ours", statusFailed, "say so with --from")
 	scoring(t, "score --from receipts --json ours", 0, `"passive":{"d":null,"ci":null,"domains":{"cloud_identity":{"score":null`)
 	index := scoring(t, "score --from receipts --json ours --receipts others", 0, `"passive":{"d":80,"ci":\[80,80\]`)
@@ -152,7 +152,7 @@ func TestReviewByACommand(t *testing.T) {
 	e := ledgertest.Restrained("e")
 	e.Plan.Task, e.Truth.Task = task.ID, task.JSON()
 	ledgertest.Seal(t, "tasks", e)
-	putScoringFile(t, "judge.sed", `s/^\(c[0-9a-f]*-1\): .*/{"marks":[{"item":"\1","mark":"partial"}]}/p`)
+	putFile(t, "judge.sed", `s/^\(c[0-9a-f]*-1\): .*/{"marks":[{"item":"\1","mark":"partial"}]}/p`)
 
 	scoring(t, "review sheet --key key tasks --out review", 0, "1 in all")
 	scoring(t, "review judge --key key tasks --model sed", statusUsage, "either --url or a command")
