@@ -6,7 +6,7 @@ ARCHIVE = labctl-$(VERSION)-linux-$(shell go env GOARCH)
 VM_PACKAGES = $(shell go list ./internal/local/node ./e2e)
 DRILLS = '^Test(KilledAtEveryCall|RandomFaults)$$'
 
-.PHONY: build demo lint test sweep test-live bench soak dist
+.PHONY: build demo docs lint test sweep test-live bench soak dist
 
 # bin/labctl
 build:
@@ -17,6 +17,10 @@ demo:
 	@scripts/setup.sh demo
 	@$(MAKE) --no-print-directory build
 	bin/labctl demo $(DEMO_FLAGS)
+
+# docs/commands.md, from the commands' help.
+docs:
+	go test ./cmd/labctl -run CommandReference -update-reference
 
 # The linter's cache holds absolute paths, so each checkout has its own.
 lint:

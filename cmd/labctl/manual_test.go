@@ -7,8 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/spf13/cobra"
-
 	"labctl.invalid/labctl.git/internal/testutil/testenv"
 	"labctl.invalid/labctl.git/inventory"
 )
@@ -58,20 +56,12 @@ func checkCommandLines(t *testing.T, where, script string) {
 }
 
 func TestEveryCommandHasAnExampleThatParses(t *testing.T) {
-	var visit func(*cobra.Command)
-	visit = func(cmd *cobra.Command) {
+	for _, cmd := range allCommands() {
 		if !strings.Contains(cmd.Example, "labctl") {
 			t.Errorf("%s has no example", cmd.CommandPath())
 		}
 		checkCommandLines(t, cmd.CommandPath(), cmd.Example)
-		for _, sub := range cmd.Commands() {
-			visit(sub)
-		}
 	}
-	a := &cli{}
-	root := newRootCommand(a)
-	a.addCompletion(root)
-	visit(root)
 }
 
 func TestTheManualsCommandsRangesAndLinksHold(t *testing.T) {
@@ -95,4 +85,13 @@ func TestTheManualsCommandsRangesAndLinksHold(t *testing.T) {
 			t.Errorf("the README does not link to %s", path)
 		}
 	}
+}
+
+func TestTheTutorialsScenarioFitsTheDemoRange(t *testing.T) {
+	page := readFile(t, filepath.Join(testenv.Root(t), "docs", "tutorial.md"))
+	newcomer(t)
+	putFile(t, "payroll.yaml", string(regexp.MustCompile("(?s)```yaml\n(.*?)```").FindSubmatch(page)[1]))
+	expect(t, "init", 0, "range.yaml")
+	// A scenario that does not fit is bad usage, which is found first.
+	expect(t, "run --scenario payroll.yaml --defender passive --out run", statusFailed, "is not up")
 }
