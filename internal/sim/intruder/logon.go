@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/crypto/ssh"
 
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/inventory"
 )
@@ -20,10 +21,10 @@ const (
 	sshPort      = 22
 	kerberosPort = 88
 
-	// patience is how long a silent network is waited for.
-	patience = 8 * time.Second
-	// slowness is how many times that long a logon or a command may take.
-	slowness = 6
+	// networkTimeout is how long to wait for an answer over the range's network.
+	networkTimeout = 8 * time.Second
+	// commandTimeout is how long a logon or a command may take while the network answers.
+	commandTimeout = 6 * networkTimeout
 )
 
 // logon is a domain user's SSH connection to a host. One that has been cut is
@@ -49,7 +50,7 @@ func (l *logon) drop() {
 // ping drops the logon unless it answers.
 func (l *logon) ping(ctx context.Context) error {
 	client := l.client
-	err := within(ctx, patience, func() error {
+	err := within(ctx, networkTimeout, func() error {
 		_, _, err := client.SendRequest("keepalive@openssh.com", true, nil)
 		return err
 	})
@@ -79,7 +80,7 @@ func (l *logon) open(ctx context.Context) error {
 	defer giveUp(nil)
 	go func() { giveUp(l.watchDirectory(pending)) }()
 	opened := make(chan *ssh.Client, 1)
-	err = within(pending, slowness*patience, func() error {
+	err = within(pending, commandTimeout, func() error {
 		c, channels, requests, err := ssh.NewClientConn(conn, l.host.Name, config)
 		if err == nil {
 			opened <- ssh.NewClient(c, channels, requests)
@@ -104,7 +105,7 @@ func (l *logon) watchDirectory(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(patience / 2):
+		case <-time.After(networkTimeout / 2):
 		}
 		if !l.host.OS.Windows() && l.lacksDirectory(ctx) {
 			return errNoDirectory
@@ -115,15 +116,15 @@ func (l *logon) watchDirectory(ctx context.Context) error {
 // lacksDirectory reports whether the host, asked from inside, can connect to no domain controller.
 func (l *logon) lacksDirectory(ctx context.Context) bool {
 	lacks := false
-	for _, dc := range l.world.Range.HostsWith(inventory.RoleDC) {
+	for _, dc := range l.world.Range.HostsThat(catalog.ServesDirectory) {
 		address, open := l.world.Range.Route(l.host, dc, kerberosPort)
 		if !open {
 			continue
 		}
-		limited, cancel := context.WithTimeout(ctx, patience)
-		conn, err := l.machine().Dial(limited, netip.AddrPortFrom(address, kerberosPort).String())
+		dialCtx, cancel := context.WithTimeout(ctx, networkTimeout)
+		conn, err := l.machine().Dial(dialCtx, netip.AddrPortFrom(address, kerberosPort).String())
 		_, refused := errors.AsType[*ssh.OpenChannelError](err)
-		lacks = refused || limited.Err() != nil
+		lacks = refused || dialCtx.Err() != nil
 		cancel()
 		if err == nil {
 			conn.Close()
@@ -148,7 +149,7 @@ func (l *logon) dial(ctx context.Context) (net.Conn, error) {
 		return nil, err
 	}
 	address, _ := l.world.Range.Route(l.via.host, l.host, sshPort)
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errSilence)
+	ctx, cancel := context.WithTimeoutCause(ctx, networkTimeout, errSilence)
 	defer cancel()
 	conn, err := l.via.client.DialContext(ctx, "tcp", netip.AddrPortFrom(address, sshPort).String())
 	if err != nil {
@@ -199,13 +200,13 @@ func (l *logon) run(ctx context.Context, line, input string) (remote.Result, err
 		result, err = execute(client, line, input)
 		done <- err
 	}()
-	for range slowness {
+	for range commandTimeout / networkTimeout {
 		select {
 		case err := <-done:
 			return result, err
 		case <-ctx.Done():
 			return remote.Result{}, ctx.Err()
-		case <-time.After(patience):
+		case <-time.After(networkTimeout):
 		}
 		if err := l.ping(ctx); err != nil {
 			return remote.Result{}, err
