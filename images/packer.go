@@ -5,12 +5,10 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
-	"embed"
 	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"os/exec"
@@ -25,11 +23,8 @@ import (
 	"labctl.invalid/labctl.git/inventory"
 )
 
-//go:embed packer
-var packerRecipes embed.FS
-
-// packerCleanup is how long an interrupted Packer gets to remove its VM.
-const packerCleanup = 5 * time.Minute
+// packerStopTimeout is how long an interrupted Packer gets to end.
+const packerStopTimeout = 5 * time.Minute
 
 // ownVariables are not for packer_vars: secrets stay out of range files, and
 // labctl finds a template by what it chose for the others.
@@ -49,24 +44,6 @@ type PackerBuild struct {
 	DiskFormat string
 }
 
-// packerFiles returns the recipe of a system by the files' paths in Packer's folder.
-func packerFiles(system inventory.OS) map[string][]byte {
-	folder := "packer/ubuntu/"
-	if system.Windows() {
-		folder = "packer/windows/"
-	}
-	files := map[string][]byte{}
-	// Embedded files are always readable.
-	files["common.pkr.hcl"], _ = packerRecipes.ReadFile("packer/common.pkr.hcl")
-	_ = fs.WalkDir(packerRecipes, "packer", func(path string, entry fs.DirEntry, _ error) error {
-		if name, inside := strings.CutPrefix(path, folder); inside && !entry.IsDir() {
-			files[name], _ = packerRecipes.ReadFile(path)
-		}
-		return nil
-	})
-	return files
-}
-
 // recipeVariables returns the variables that decide what is in a template.
 func recipeVariables(image inventory.Image) map[string]string {
 	vars := map[string]string{"system": string(image.OS), "iso": image.ISO}
@@ -82,8 +59,12 @@ func recipeVariables(image inventory.Image) map[string]string {
 // PackerDigest returns the SHA-256, in hex, of a template's recipe, its settings
 // and the installers in its media folder. It fails if one of those is missing.
 func PackerDigest(image inventory.Image) (string, error) {
+	files, err := readRecipe(image)
+	if err != nil {
+		return "", err
+	}
 	sum := sha256.New()
-	json.NewEncoder(sum).Encode([]any{packerFiles(image.OS), recipeVariables(image)})
+	json.NewEncoder(sum).Encode([]any{files, recipeVariables(image)})
 	media, err := findMedia(image)
 	if err != nil {
 		return "", err
@@ -96,8 +77,9 @@ func PackerDigest(image inventory.Image) (string, error) {
 	return hex.EncodeToString(sum.Sum(nil)), nil
 }
 
-// BuildWithPacker has Packer's Proxmox builder make a template. If ctx ends, it
-// waits for Packer to remove the unfinished VM.
+// BuildWithPacker has Packer's Proxmox builder make a template. A build that
+// fails or is interrupted leaves its VM, named "building-" and the template's
+// name, and the error says how to look into it.
 func BuildWithPacker(ctx context.Context, build PackerBuild) error {
 	if err := checkPackerTools(); err != nil {
 		return err
@@ -110,11 +92,12 @@ func BuildWithPacker(ctx context.Context, build PackerBuild) error {
 	if err := build.stage(dir); err != nil {
 		return err
 	}
-	secrets, err := build.environment(ctx, dir)
+	password := derivePassword(rand.Text(), "build")
+	secrets, err := build.environment(ctx, dir, password)
 	if err != nil {
 		return err
 	}
-	logPath := filepath.Join(build.CacheDir, "images", build.Name+".log")
+	logPath := build.cacheFile(".log")
 	if err := os.MkdirAll(filepath.Dir(logPath), 0o700); err != nil {
 		return err
 	}
@@ -127,7 +110,24 @@ func BuildWithPacker(ctx context.Context, build PackerBuild) error {
 	if err := runPacker(ctx, dir, log, nil, "init", "."); err != nil {
 		return err
 	}
-	return runPacker(ctx, dir, log, secrets, "build", "-color=false", ".")
+	passwordPath := build.cacheFile(".password")
+	if err := os.WriteFile(passwordPath, []byte(password+"\n"), 0o600); err != nil {
+		return err
+	}
+	// By default Packer removes the VM of a failed build, and the installers' logs with it.
+	err = runPacker(ctx, dir, log, secrets, "build", "-color=false", "-on-error=abort", ".")
+	if err == nil || ctx.Err() != nil {
+		return errors.Join(err, os.Remove(passwordPath))
+	}
+	account, logs := "packer", "/var/log/installer"
+	if build.Image.OS.Windows() {
+		account, logs = "Administrator", `C:\Windows\Panther and C:\Windows\Temp\labctl-*.log`
+	}
+	return fmt.Errorf("%w\nIf Packer made VM %d, its logs are in %s. Log on as %s with the password in %s", err, build.VMID, logs, account, passwordPath)
+}
+
+func (b PackerBuild) cacheFile(extension string) string {
+	return filepath.Join(b.CacheDir, "images", b.Name+extension)
 }
 
 func checkPackerTools() error {
@@ -153,39 +153,32 @@ func (b PackerBuild) stage(dir string) error {
 	}
 	maps.Copy(vars, recipeVariables(b.Image))
 	vars["name"], vars["node"], vars["vmid"] = b.Name, b.Node, strconv.Itoa(b.VMID)
-	files := packerFiles(b.Image.OS)
+	files, err := readRecipe(b.Image)
+	if err != nil {
+		return err
+	}
 	for _, name := range slices.Sorted(maps.Keys(b.Image.PackerVars)) {
 		if slices.Contains(ownVariables, name) {
 			return fmt.Errorf("packer_vars: labctl sets %q itself; remove it", name)
 		}
-		if !declares(files, name) {
-			return fmt.Errorf("packer_vars: the template for %s has no variable %q", b.Image.OS, name)
+		if !files.declares(name) {
+			return fmt.Errorf("packer_vars: the recipe for %s has no variable %q", b.Image.OS, name)
 		}
 	}
 	files["labctl.auto.pkrvars.json"], _ = json.Marshal(vars) // A map of strings cannot fail.
-	for name, content := range files {
-		path := filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content, 0o600)); err != nil {
-			return err
-		}
+	if err := files.write(dir); err != nil {
+		return err
 	}
 	return stageMedia(b.Image, filepath.Join(dir, "cd"))
 }
 
-// declares reports whether a recipe has a variable. Packer itself only warns of one that it does not know.
-func declares(files map[string][]byte, variable string) bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(files)), func(content []byte) bool {
-		return strings.Contains(string(content), fmt.Sprintf("variable %q {", variable))
-	})
-}
-
 // environment returns the build's secrets and what Packer is to trust.
-func (b PackerBuild) environment(ctx context.Context, dir string) ([]string, error) {
+func (b PackerBuild) environment(ctx context.Context, dir, password string) ([]string, error) {
 	token, err := b.Site.Token.Read()
 	if err != nil {
 		return nil, err
 	}
-	env := []string{"PKR_VAR_token=" + token, "PKR_VAR_build_password=" + derivePassword(rand.Text(), "build")}
+	env := []string{"PKR_VAR_token=" + token, "PKR_VAR_build_password=" + password}
 	trusted, err := authorities(ctx, b.Site)
 	if err != nil {
 		return nil, fmt.Errorf("getting the certificate of %s for Packer: %w", b.Site.URL, err)
@@ -200,10 +193,11 @@ func (b PackerBuild) environment(ctx context.Context, dir string) ([]string, err
 func runPacker(ctx context.Context, dir string, log *os.File, env []string, args ...string) error {
 	cmd := exec.CommandContext(ctx, "packer", args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
-	cmd.Env = slices.Concat(os.Environ(), []string{"CHECKPOINT_DISABLE=1", "PACKER_NO_COLOR=1"}, env)
-	// In a group of its own, Packer gets one interrupt for a Ctrl-C. A second would cut its cleaning up short.
+	// A failed build also leaves its temporary files, such as the CD of answers, so they go into dir.
+	cmd.Env = slices.Concat(os.Environ(), []string{"CHECKPOINT_DISABLE=1", "PACKER_NO_COLOR=1", "TMPDIR=" + dir}, env)
+	// In a group of its own, Packer gets one interrupt for a Ctrl-C. A second would kill it in mid-request.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, packerCleanup
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, packerStopTimeout
 	if err := cmd.Run(); err != nil {
 		return fmt.Errorf("packer %s: %w; %s ends:\n%s", args[0], cmp.Or(ctx.Err(), err), log.Name(), logTail(log.Name()))
 	}

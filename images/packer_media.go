@@ -57,6 +57,9 @@ func stageMedia(image inventory.Image, cd string) error {
 	if err != nil {
 		return err
 	}
+	if err := os.MkdirAll(cd, 0o700); err != nil {
+		return err
+	}
 	for name, source := range media {
 		file, err := os.Create(filepath.Join(cd, name))
 		if err != nil {

@@ -34,7 +34,7 @@ func packerBuild(t *testing.T, system inventory.OS) PackerBuild {
 func stagedPacker(t *testing.T, system inventory.OS) func(input string, args ...string) string {
 	program, dir, build := testenv.Tool(t, "packer"), t.TempDir(), packerBuild(t, system)
 	must(t, build.stage(dir))
-	env, err := build.environment(t.Context(), dir)
+	env, err := build.environment(t.Context(), dir, "Z-9xsecret")
 	must(t, err)
 	return func(input string, args ...string) string {
 		t.Helper()
@@ -118,7 +118,7 @@ func recordingPacker(t *testing.T, script string) {
 }
 
 func (b PackerBuild) log() string {
-	log, _ := os.ReadFile(filepath.Join(b.CacheDir, "images", b.Name+".log"))
+	log, _ := os.ReadFile(b.cacheFile(".log"))
 	return string(log)
 }
 
@@ -130,7 +130,7 @@ func TestPackerGetsItsSecretsByTheEnvironmentAlone(t *testing.T) {
 	build.Image.PackerVars = map[string]string{"disk_size": "80G"}
 	must(t, BuildWithPacker(t.Context(), build))
 	for _, want := range []string{
-		"args: init .\nargs: build -color=false .\nno secret in a file\ntoken: " + nodetest.Secret + "\n-----BEGIN CERTIFICATE-----\nOpenSSH-Win64",
+		"args: init .\nargs: build -color=false -on-error=abort .\nno secret in a file\ntoken: " + nodetest.Secret + "\n-----BEGIN CERTIFICATE-----\nOpenSSH-Win64",
 		`"disk_size":"80G"`, `"iso_storage":"isos"`, `"proxmox_url":"` + build.Site.URL + `/api2/json"`,
 	} {
 		if !strings.Contains(build.log(), want) {
@@ -153,8 +153,27 @@ func TestAPackerBuildSaysWhyItFailed(t *testing.T) {
 	wantError(t, BuildWithPacker(t.Context(), build), "packer is not on the PATH")
 }
 
-func TestAnInterruptedPackerGetsToCleanUp(t *testing.T) {
-	recordingPacker(t, `trap 'echo removed the VM; exit 1' INT; echo building; while :; do sleep 0.1; done`)
+func TestAFailedBuildSaysHowToLookIntoItsVM(t *testing.T) {
+	recordingPacker(t, `[ "$1" = init ] && exit; echo "password: $PKR_VAR_build_password"; mktemp; exit $STATUS`)
+	build := packerBuild(t, inventory.Windows11)
+	t.Setenv("STATUS", "1")
+	wantError(t, BuildWithPacker(t.Context(), build),
+		`VM 9999, its logs are in C:\Windows\Panther and C:\Windows\Temp\labctl-*.log. Log on as Administrator with the password in `+build.cacheFile(".password"))
+	password, err := os.ReadFile(build.cacheFile(".password"))
+	must(t, err)
+	temporary, found := strings.CutPrefix(build.log(), "password: "+string(password))
+	if _, err := os.Stat(strings.TrimSpace(temporary)); !found || err == nil {
+		t.Errorf("the password %q is not the build's, or its temporary file is left:\n%s", password, build.log())
+	}
+	t.Setenv("STATUS", "0")
+	must(t, BuildWithPacker(t.Context(), build))
+	if _, err := os.Stat(build.cacheFile(".password")); err == nil {
+		t.Error("a build that worked left its password")
+	}
+}
+
+func TestAnInterruptedPackerGetsToEnd(t *testing.T) {
+	recordingPacker(t, `trap 'echo ended in order; exit 1' INT; echo building; while :; do sleep 0.1; done`)
 	build := packerBuild(t, inventory.Ubuntu2404)
 	ctx, interrupt := context.WithCancel(t.Context())
 	go func() {
@@ -163,5 +182,5 @@ func TestAnInterruptedPackerGetsToCleanUp(t *testing.T) {
 			time.Sleep(10 * time.Millisecond)
 		}
 	}()
-	wantError(t, BuildWithPacker(ctx, build), "removed the VM")
+	wantError(t, BuildWithPacker(ctx, build), "ended in order")
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"labctl.invalid/labctl.git/images"
 	"labctl.invalid/labctl.git/internal/app"
 	"labctl.invalid/labctl.git/internal/base/yamlfile"
 	"labctl.invalid/labctl.git/inventory"
@@ -35,6 +36,14 @@ func imageCommand(a *cli) *cobra.Command {
 		ValidArgs: systems,
 		RunE:      a.buildImages,
 	}, &cobra.Command{
+		Use:   "recipe OS FOLDER",
+		Short: "Write a system's Packer recipe to a folder, for editing",
+		Long: "Write the Packer recipe of Ubuntu or Windows to a new or empty folder. To build from it, name the\n" +
+			"folder under recipe in the system's entry of the range file's images block.",
+		Example: "  labctl image recipe windows-11 recipes/windows-11",
+		Args:    cobra.ExactArgs(2),
+		RunE:    a.writeRecipe,
+	}, &cobra.Command{
 		Use:     "list",
 		Short:   "List the cluster's templates",
 		Example: "  labctl image list --json",
@@ -58,13 +67,34 @@ func (a *cli) withSite(cmd *cobra.Command, need app.Need, body func(context.Cont
 	return useLab(cmd.Context(), spec, need, body)
 }
 
+func systemNamed(name string) (inventory.OS, error) {
+	if !slices.Contains(systems, strings.ToLower(name)) {
+		return "", badUsage(fmt.Errorf("there is no system %q; %s", name, yamlfile.Hint(name, systems)))
+	}
+	return inventory.OS(strings.ToLower(name)), nil
+}
+
+func (a *cli) writeRecipe(cmd *cobra.Command, args []string) error {
+	system, err := systemNamed(args[0])
+	if err != nil {
+		return err
+	}
+	folder := args[1]
+	if err := images.WriteRecipe(system, folder); err != nil {
+		return err
+	}
+	return a.answer(cmd, object{"os": system, "recipe": folder},
+		"The recipe is in %s. To build from it, name that folder under recipe in the images entry for %s.", folder, system)
+}
+
 func (a *cli) buildImages(cmd *cobra.Command, args []string) error {
 	var wanted []inventory.OS
 	for _, arg := range args {
-		if !slices.Contains(systems, strings.ToLower(arg)) {
-			return badUsage(fmt.Errorf("there is no system %q; %s", arg, yamlfile.Hint(arg, systems)))
+		system, err := systemNamed(arg)
+		if err != nil {
+			return err
 		}
-		wanted = append(wanted, inventory.OS(strings.ToLower(arg)))
+		wanted = append(wanted, system)
 	}
 	return a.withSite(cmd, app.Templates, func(ctx context.Context, l *app.Lab) error {
 		if err := l.BuildImages(ctx, wanted); err != nil {

@@ -95,6 +95,12 @@ variable "cpu_type" {
   description = "Proxmox's CPU model."
 }
 
+variable "build_label" {
+  type        = string
+  default     = ""
+  description = "Any text. A new one makes labctl build a new template from the same recipe."
+}
+
 # The system's build block adds its own settings to these.
 source "proxmox-iso" "template" {
   proxmox_url  = var.proxmox_url
@@ -104,10 +110,11 @@ source "proxmox-iso" "template" {
   pool         = var.pool
   task_timeout = "15m"
 
+  # labctl finds the template by its name, and an unfinished VM by the other.
+  # Set no tags: Proxmox can refuse them to a token that is confined to a pool.
   vm_id         = var.vmid
-  vm_name       = "${var.name}-building"
+  vm_name       = "building-${var.name}"
   template_name = var.name
-  tags          = "labctl"
 
   cpu_type        = var.cpu_type
   cores           = 2
