@@ -16,7 +16,10 @@ import (
 	"time"
 	"unicode/utf16"
 
+	"labctl.invalid/labctl.git/internal/base/progress"
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/guest/remote"
+	"labctl.invalid/labctl.git/internal/guest/winstate"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -107,7 +110,24 @@ func (w windows) steps(host *inventory.Host) ([]step, error) {
 		vars["NICs"] = nics
 		return nil
 	})
-	return append([]step{base}, w.domainSteps(host)...), nil
+	access := windowsStep(stageBase, "preparing SSH", "ssh.ps1", fields{}, nil)
+	steps := append([]step{access, base}, w.domainSteps(host)...)
+	for _, role := range catalog.RolesNamed(host.Roles) {
+		if role.WindowsScript != "" {
+			steps = append(steps, windowsStep(stageMember, "setting up the role "+role.Name, role.WindowsScript, fields{"Name": host.Name}, nil))
+		}
+	}
+	return append(steps, step{stageMember, "logging on as " + winstate.Account, nil, switchAccount}), nil
+}
+
+// switchAccount reboots a guest whose connection is older than labctl's account.
+// A new guest has rebooted for its name by now, and needs no more.
+func switchAccount(ctx context.Context, m remote.Machine) error {
+	name, err := output(ctx, m, remote.Command{Args: []string{"whoami.exe"}})
+	if err != nil || strings.HasSuffix(strings.TrimSpace(string(name)), `\`+winstate.Account) {
+		return err
+	}
+	return m.Reboot(ctx)
 }
 
 func (w windows) domainSteps(host *inventory.Host) []step {
@@ -123,7 +143,7 @@ func (w windows) domainSteps(host *inventory.Host) []step {
 		}
 	}
 	share := windowsStep(stageMember, "making the shares", "shares.ps1", fields{"NetBIOS": domain.NetBIOS, "Shares": shares}, nil)
-	if !host.Has(inventory.RoleDC) {
+	if !host.Is(catalog.ServesDirectory) {
 		return []step{windowsStep(stageMember, "joining the domain", "member.ps1", vars, w.addCredentials), share}
 	}
 	vars["Address"], vars["Gateway"] = host.Addresses[0], w.spec.NetworkOf(host.Addresses[0]).Gateway()
@@ -181,19 +201,31 @@ func (windows) setClock(ctx context.Context, m remote.Machine, now time.Time) er
 	return run(ctx, m, powerShell("set-clock.ps1", fields{"Milliseconds": now.UnixMilli()}))
 }
 
-func (windows) check(ctx context.Context, m remote.Machine, marker, probe string) (time.Time, error) {
+// check also keeps what the guest says of its account and licence, for doctor and status.
+func (w windows) check(ctx context.Context, m remote.Machine, marker, probe string) (time.Time, error) {
 	host := m.Host()
-	printed, err := output(ctx, m, powerShell("check.ps1", fields{
-		"Marker": marker, "Probe": probe, "Controller": host.Has(inventory.RoleDC), "InDomain": inDomain(host),
-	}))
+	vars := fields{"Marker": marker, "Probe": probe, "Controller": host.Is(catalog.ServesDirectory)}
+	if inDomain(host) {
+		vars["Domain"] = w.spec.Domain.Name
+	}
+	printed, err := output(ctx, m, powerShell("check.ps1", vars))
 	if err != nil {
 		return time.Time{}, err
 	}
-	milliseconds, err := strconv.ParseInt(string(bytes.TrimSpace(printed)), 10, 64)
+	clock, answer, _ := bytes.Cut(printed, []byte("\n"))
+	milliseconds, err := strconv.ParseInt(string(bytes.TrimSpace(clock)), 10, 64)
 	if err != nil {
 		return time.Time{}, fmt.Errorf("clock: %w", err)
 	}
-	return time.UnixMilli(milliseconds), nil
+	now := time.UnixMilli(milliseconds)
+	report, err := winstate.Parse(answer, now)
+	if err != nil {
+		return time.Time{}, err
+	}
+	for _, problem := range report.Problems(now) {
+		progress.Printf(ctx, "%s: %s; labctl doctor says what to do", host.Name, problem.Detail)
+	}
+	return now, report.Save(w.stateDir, host.Name)
 }
 
 func (windows) forget(ctx context.Context, m remote.Machine, host string) error {

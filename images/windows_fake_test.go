@@ -1,7 +1,6 @@
 package images
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,21 +23,66 @@ type windowsSite struct {
 	t       *testing.T
 	dir     string
 	cmdlets string
-	// one lets one script run at a time, as they share the directory's file.
-	one sync.Mutex
+	// one lets one script run at a time, as they share a PowerShell and the directory's file.
+	one     sync.Mutex
+	jobs    *json.Encoder
+	results *json.Decoder
 	// cutOff makes reboots fail, as when labctl is interrupted just before one.
 	cutOff bool
 }
 
+// jobLoop runs launch.ps1 once for each line of input, because starting PowerShell
+// takes longer than any of the scripts.
+const jobLoop = `$out = [Console]::Out
+while ($line = [Console]::In.ReadLine()) {
+    $request = $line | ConvertFrom-Json -AsHashtable
+    $request.Env.Keys | ForEach-Object { Set-Item "env:$_" $request.Env[$_] }
+    $stdout, $stderr = [IO.StringWriter]::new(), [IO.StringWriter]::new()
+    [Console]::SetOut($stdout); [Console]::SetError($stderr)
+    & ./launch.ps1 $request.Input | ForEach-Object { $stdout.WriteLine($_) }
+    $out.WriteLine((ConvertTo-Json -Compress @{ Stdout = "$stdout"; Stderr = "$stderr"; Status = $LASTEXITCODE }))
+}`
+
+func pwsh(t *testing.T, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(t.Context(), testenv.Tool(t, "pwsh"), args...)
+	cmd.Env = append(os.Environ(), "POWERSHELL_TELEMETRY_OPTOUT=1", "POWERSHELL_UPDATECHECK=Off")
+	return cmd
+}
+
 func newWindowsSite(t *testing.T) *windowsSite {
-	testenv.Tool(t, "pwsh")
 	cmdlets, err := os.ReadFile("testdata/fake-windows.ps1")
-	if err != nil {
-		t.Fatal(err)
-	}
+	must(t, err)
 	s := &windowsSite{t: t, dir: t.TempDir(), cmdlets: string(cmdlets)}
 	mustWrite(t, filepath.Join(s.dir, "directory.json"), "{}")
+	mustWrite(t, filepath.Join(s.dir, "launch.ps1"),
+		strings.Replace(windowsFile("launch.ps1"), "[IO.StreamReader]::new([Console]::OpenStandardInput()).ReadToEnd()", "$args[0]", 1))
+	cmd := pwsh(t, "-NoProfile", "-NonInteractive", "-InputFormat", "None", "-Command", jobLoop)
+	cmd.Dir, cmd.Stderr = s.dir, os.Stderr
+	in, err := cmd.StdinPipe()
+	must(t, err)
+	out, err := cmd.StdoutPipe()
+	must(t, err)
+	must(t, cmd.Start())
+	t.Cleanup(func() { _ = cmd.Wait() }) // The test's context kills it.
+	s.jobs, s.results = json.NewEncoder(in), json.NewDecoder(out)
 	return s
+}
+
+// clone is a host's state at its first boot.
+const clone = `{"Name": "template", "Role": 0, "Shares": {}, "AfterReboot": {}, "Users": {"Administrator": {}},
+	"License": {"Description": "Windows(R) Operating System, TIMEBASED_EVAL channel", "LicenseStatus": 1, "GracePeriodRemaining": 144030}}`
+
+// set replaces the keys of a host's state that the JSON has. It makes the host if need be.
+func (s *windowsSite) set(host, changes string) {
+	path, machine := filepath.Join(s.dir, host, "machine.json"), map[string]any{}
+	state, err := os.ReadFile(path)
+	if err != nil {
+		state = []byte(clone)
+		mustWrite(s.t, filepath.Join(s.dir, host, "ProgramData", "ssh", "sshd_config"), "#SyslogFacility AUTH\n#LogLevel INFO\n")
+	}
+	must(s.t, errors.Join(json.Unmarshal(state, &machine), json.Unmarshal([]byte(changes), &machine)))
+	state, _ = json.Marshal(machine)
+	mustWrite(s.t, path, string(state))
 }
 
 // load returns a range whose Windows hosts are the site's. They keep their state between loads.
@@ -98,32 +142,32 @@ func (g windowsGuest) Reboot(context.Context) error {
 	if g.site.cutOff {
 		return context.Canceled
 	}
-	log, _ := os.ReadFile(g.path("log"))
-	return os.WriteFile(g.path("log"), append(log, "reboot\n"...), 0o600)
+	return os.WriteFile(g.path("rebooted"), nil, 0o600)
 }
 
-func (g windowsGuest) Run(ctx context.Context, command remote.Command) (remote.Result, error) {
+func (g windowsGuest) Run(_ context.Context, command remote.Command) (remote.Result, error) {
 	g.site.one.Lock()
 	defer g.site.one.Unlock()
-	if _, err := os.Stat(g.path("machine.json")); err != nil {
-		mustWrite(g.site.t, g.path("machine.json"), `{"Name": "template", "Role": 0, "Shares": {}}`)
-	}
-	var job map[string]any
-	if err := json.Unmarshal(command.Stdin, &job); err != nil {
-		return remote.Result{}, err
+	g.site.set(g.host.Name, "{}")
+	job := map[string]any{"Library": "", "Script": `"desk\$env:USERNAME".ToLower()`}
+	if command.Args[0] != "whoami.exe" {
+		if err := json.Unmarshal(command.Stdin, &job); err != nil {
+			return remote.Result{}, err
+		}
 	}
 	job["Library"] = g.site.cmdlets + job["Library"].(string)
 	input, _ := json.Marshal(job)
-
-	var stdout, stderr bytes.Buffer
-	cmd := exec.CommandContext(ctx, "pwsh", command.Args[1:]...)
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = bytes.NewReader(input), &stdout, &stderr
-	cmd.Env = append(os.Environ(), "POWERSHELL_TELEMETRY_OPTOUT=1", "POWERSHELL_UPDATECHECK=Off",
-		"ProgramData="+g.path("ProgramData"), "SystemDrive="+g.path("C"), "FAKE_LOG="+g.path("log"),
-		"FAKE_MACHINE="+g.path("machine.json"), "FAKE_DIRECTORY="+filepath.Join(g.site.dir, "directory.json"))
-	err := cmd.Run()
-	if _, ended := errors.AsType[*exec.ExitError](err); ended {
-		err = nil
+	err := g.site.jobs.Encode(fields{"Input": string(input), "Env": fields{
+		"ProgramData": g.path("ProgramData"), "SystemDrive": g.path("C"), "SystemRoot": g.path("C/Windows"), "ProgramFiles": os.Getenv("ProgramFiles"),
+		"FAKE_LOG": g.path("log"), "FAKE_REBOOTED": g.path("rebooted"),
+		"FAKE_MACHINE": g.path("machine.json"), "FAKE_DIRECTORY": filepath.Join(g.site.dir, "directory.json"),
+	}})
+	var result struct {
+		Stdout, Stderr string
+		Status         int
 	}
-	return remote.Result{Stdout: stdout.Bytes(), Stderr: stderr.Bytes(), Status: cmd.ProcessState.ExitCode()}, err
+	if err == nil {
+		err = g.site.results.Decode(&result)
+	}
+	return remote.Result{Stdout: []byte(result.Stdout), Stderr: []byte(result.Stderr), Status: result.Status}, err
 }

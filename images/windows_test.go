@@ -1,15 +1,17 @@
 package images
 
 import (
+	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"labctl.invalid/labctl.git/internal/testutil/testenv"
+	"labctl.invalid/labctl.git/internal/base/progress"
+	"labctl.invalid/labctl.git/internal/guest/remote"
+	"labctl.invalid/labctl.git/internal/guest/winstate"
 )
 
 const windowsRange = `version: 1
@@ -53,10 +55,10 @@ func TestAWindowsDomainsLife(t *testing.T) {
 		wantError(t, r.Configure(t.Context(), r.all, []string{"ad1"}), "ad1: naming the host: rebooting")
 		s.cutOff = false
 		must(t, r.Configure(t.Context(), r.all, []string{"ad1", "desk"}))
-		s.wantChanges("ad1", "address 1 10.1.0.5/24", "route 10.1.0.1", "set DisablePasswordChange", "rename ad1", "reboot",
-			"forest corp.test CORP", "reboot", "add OU=Finance,OU=Staff"+corp, "password ann", "display ann Ann O'Neil $(é)",
+		s.wantChanges("ad1", "logon Administrator", "address 1 10.1.0.5/24", "route 10.1.0.1", "set DisablePasswordChange", "rename ad1", "reboot",
+			"logon labctl", "forest corp.test CORP", "reboot", "logon labctl", "add OU=Finance,OU=Staff"+corp, "password ann", "display ann Ann O'Neil $(é)",
 			"enlist CN=ann,OU=Finance,OU=Staff"+corp+" in CN=Finance,CN=Users"+corp)
-		s.wantChanges("desk", "rename desk", "reboot", "add CN=desk,CN=Computers"+corp, "reboot", `share plans CORP\Finance`)
+		s.wantChanges("desk", "rename desk", "reboot", "add CN=desk,CN=Computers"+corp, "reboot", "logon labctl", `share plans CORP\Finance`)
 	})
 	t.Run("an edit changes only what it must", func(t *testing.T) {
 		r = s.load(strings.NewReplacer("    - {name: bob, ou: Staff/Old}\n", "", ", Staff/Old", "", "ou: Staff/Finance, groups: [Finance]", "ou: Staff/Finance").Replace(windowsRange))
@@ -71,9 +73,15 @@ func TestAWindowsDomainsLife(t *testing.T) {
 	})
 	t.Run("a revert's checks", func(t *testing.T) { checkWindowsRevert(t, s, r) })
 	t.Run("a reset ends the user's processes", func(t *testing.T) { checkWindowsReset(t, s, r) })
+	t.Run("a member with a stale machine password fails its check", func(t *testing.T) {
+		s.set("desk", `{"StalePassword": true}`)
+		wantError(t, r.Check(t.Context(), r.all["desk"], ""), "Trust Verification Status = 86")
+		s.set("desk", `{"StalePassword": false}`)
+		must(t, r.Check(t.Context(), r.all["desk"], ""))
+	})
 	t.Run("a member whose account is gone joins again", func(t *testing.T) {
 		must(t, windows{r.Guests}.forget(t.Context(), r.all["ad1"], "desk"))
-		wantError(t, r.Check(t.Context(), r.all["desk"], ""), "domain trust")
+		wantError(t, r.Check(t.Context(), r.all["desk"], ""), "ERROR_NO_TRUST_SAM_ACCOUNT")
 		must(t, r.Configure(t.Context(), r.all, []string{"desk"}))
 		s.wantChanges("desk", "leave", "reboot", "add CN=desk,CN=Computers"+corp, "reboot")
 	})
@@ -84,8 +92,80 @@ func TestAWindowsDomainsLife(t *testing.T) {
 		wantError(t, r.Configure(t.Context(), r.all, []string{"ad2"}), "ad2: joining the domain as a controller: exit status 1: The user name or password is incorrect")
 		r.stateDir = kept
 		must(t, r.Configure(t.Context(), r.all, []string{"ad2"}))
-		s.wantChanges("ad2", "replica corp.test", "reboot")
+		s.wantChanges("ad2", "replica corp.test", "reboot", "logon labctl")
 	})
+	t.Run("a range from before labctl's account gains it", func(t *testing.T) { checkWindowsUpgrade(t, s, r) })
+}
+
+func checkWindowsUpgrade(t *testing.T, s *windowsSite, r *fakeRange) {
+	hosts := []string{"ad1", "ad2", "desk"}
+	must(t, runPowerShell(t, r.all["ad1"], `$Directory.Remove("CN=labctl,CN=Users,$Root")
+		Remove-ADGroupMember -Identity $DomainAdmins -Members "CN=labctl,CN=Users,$Root"`))
+	wantAccount := func(want string) {
+		t.Helper()
+		for _, host := range hosts {
+			must(t, r.Check(t.Context(), r.all[host], ""))
+			if report, err := winstate.Load(r.stateDir, host); err != nil || report.Account != want {
+				t.Errorf("%s: got %+v, %v, want the account %s", host, report, err, want)
+			}
+		}
+	}
+	for _, host := range hosts {
+		s.set(host, `{"Session": null, "Users": {"Administrator": {}}}`)
+	}
+	wantAccount("Administrator")
+	must(t, r.Configure(t.Context(), r.all, hosts))
+	wantAccount("labctl")
+}
+
+// runPowerShell runs text as a role script.
+func runPowerShell(t *testing.T, m remote.Machine, text string) error {
+	input, _ := json.Marshal(fields{"Library": "", "Script": text})
+	return run(t.Context(), m, remote.Command{Args: []string{"powershell"}, Stdin: input})
+}
+
+func TestSSHLogonsReachTheEventLog(t *testing.T) {
+	s := newWindowsSite(t)
+	r := s.load(windowsRange + "  - {name: solo, os: windows-11, address: 10.1.0.12}\n")
+	s.set("solo", `{"Name": "solo", "Users": {"labctl": {"enabled": true, "administrator": true}}}`)
+	config := filepath.Join(s.dir, "solo", "ProgramData", "ssh", "sshd_config")
+	mustWrite(t, config, "Port 22\r\nsyslogfacility LOCAL0\r\n LogLevel=ERROR\r\n")
+	must(t, r.Configure(t.Context(), r.all, []string{"solo"}))
+	s.wantChanges("solo", "wevtutil set-log OpenSSH/Operational /enabled:true", "reboot")
+	if got, _ := os.ReadFile(config); string(got) != "Port 22\n# syslogfacility LOCAL0\n#  LogLevel=ERROR\n" {
+		t.Errorf("sshd_config is now %q", got)
+	}
+}
+
+func TestACheckRecordsTheLicenceAndWarnsOfItsEnd(t *testing.T) {
+	s := newWindowsSite(t)
+	r := s.load(windowsRange + "  - {name: solo, os: windows-11, address: 10.1.0.12}\n")
+	s.set("solo", `{"Session": "labctl"}`)
+	for _, c := range []struct {
+		state, want string
+		warns       bool
+	}{
+		{`{}`, "has 100 days left", false},
+		{`{"License": {"Description": "TIMEBASED_EVAL", "LicenseStatus": 5, "GracePeriodRemaining": 0}}`, "so it shuts down every hour", true},
+		{`{"License": null}`, "unknown", false},
+	} {
+		s.set("solo", c.state)
+		var said strings.Builder
+		must(t, r.Check(progress.To(t.Context(), &said), r.all["solo"], ""))
+		report, err := winstate.Load(r.stateDir, "solo")
+		must(t, err)
+		if got := report.License.Describe(time.Now()); !strings.Contains(got, c.want) || strings.Contains(said.String(), c.want) != c.warns {
+			t.Errorf("%s: recorded %q and printed %q", c.state, got, &said)
+		}
+	}
+}
+
+func TestTheLauncherPassesOnInputAndStatus(t *testing.T) {
+	cmd := pwsh(t, powerShell("mark.ps1", nil).Args[1:]...)
+	cmd.Stdin = strings.NewReader(`{"Library": "$known = 1", "Script": "param($Vars) if ($Vars.Name -ceq [char]0xe9) { exit (74 + $known) }", "Vars": {"Name": "é"}}`)
+	if output, _ := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != rebootStatus {
+		t.Errorf("got %s: %s", cmd.ProcessState, output)
+	}
 }
 
 func checkWindowsRevert(t *testing.T, s *windowsSite, r *fakeRange) {
@@ -99,23 +179,21 @@ func checkWindowsRevert(t *testing.T, s *windowsSite, r *fakeRange) {
 	must(t, r.Mark(t.Context(), desk, "one"))
 	wantError(t, r.Check(t.Context(), desk, "one"), "marker-one outlived the revert")
 	before := time.Now().Truncate(time.Millisecond)
-	clock, err := windows{}.check(t.Context(), r.all["ad1"], "one", "probe")
+	clock, err := windows{r.Guests}.check(t.Context(), r.all["ad1"], "one", "probe")
 	if err != nil || clock.Before(before) || clock.After(time.Now()) {
 		t.Errorf("got the time %v, %v", clock, err)
 	}
 }
 
 func checkWindowsReset(t *testing.T, s *windowsSite, r *fakeRange) {
-	const processes = `{"Name": "desk", "Role": 1, "Domain": "corp.test", "Shares": {},
-		"Processes": [{"Id": 1, "UserName": "CORP\\anna"}, {"Id": 2, "UserName": "CORP\\Ann", "Stubborn": STUBBORN}]}`
-	machine := filepath.Join(s.dir, "desk", "machine.json")
-	mustWrite(t, machine, strings.Replace(processes, "STUBBORN", "false", 1))
+	const processes = `{"Processes": [{"Id": 1, "UserName": "CORP\\anna"}, {"Id": 2, "UserName": "CORP\\Ann", "Stubborn": STUBBORN}]}`
+	s.set("desk", strings.Replace(processes, "STUBBORN", "false", 1))
 	must(t, r.ResetUser(t.Context(), r.all, "ann"))
 	s.wantChanges("ad1", "password ann")
 	if got := s.changes("desk"); !slices.Equal(got, []string{"stop 2"}) {
 		t.Errorf("got the changes %q, want only ann's process stopped", got)
 	}
-	mustWrite(t, machine, strings.Replace(processes, "STUBBORN", "true", 1))
+	s.set("desk", strings.Replace(processes, "STUBBORN", "true", 1))
 	wantError(t, windows{r.Guests}.endLogons(t.Context(), r.all["desk"], "ann"), `ending the processes and sessions of CORP\ann`)
 }
 
@@ -153,8 +231,8 @@ foreach ($file in Get-ChildItem -Recurse -Filter *.ps1) {
 
 func TestPowerShellParsesEveryScript(t *testing.T) {
 	parse := func(dir string) string {
-		cmd := exec.CommandContext(t.Context(), testenv.Tool(t, "pwsh"), "-NoProfile", "-NonInteractive", "-Command", parseScripts)
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "POWERSHELL_TELEMETRY_OPTOUT=1")
+		cmd := pwsh(t, "-NoProfile", "-NonInteractive", "-Command", parseScripts)
+		cmd.Dir = dir
 		output, _ := cmd.CombinedOutput()
 		return string(output)
 	}

@@ -79,6 +79,19 @@ function Remove-Dropped {
     }
 }
 
+# Promotion has made labctl's local account the domain's, unless the forest is older than the account.
+# Every controller logs labctl on as this one, and only Domain Admins may remove a controller's traces.
+function Initialize-OwnAccount {
+    if (-not (Find-Account user $OwnAccount)) {
+        New-ADUser -Name $OwnAccount -SamAccountName $OwnAccount -Path "CN=Users,$root" -AccountPassword (New-UnknownPassword)
+    }
+    Set-ADUser -Identity $OwnAccount -Enabled $true -PasswordNeverExpires $true
+    [string]$dn = (Find-Account user $OwnAccount).DistinguishedName
+    [object]$admins = Get-ADGroup -Identity "$((Get-ADDomain).DomainSID)-512" -Properties member
+    if ($admins.member -notcontains $dn) { Add-ADGroupMember -Identity $admins.DistinguishedName -Members $dn }
+}
+
+Initialize-OwnAccount
 Set-Password administrator
 [string[]]$containers = @(foreach ($path in $Vars.Domain.ous) { Initialize-Container $path })
 [hashtable]$declared = @{}

@@ -14,7 +14,7 @@ function Test-Trust {
     [OutputType([bool])]
     param()
     try {
-        Wait-Until 'domain trust' 30 { Test-ComputerSecureChannel }
+        Wait-DomainTrust $Vars.Domain 30
         return $true
     } catch {
         return $false

@@ -11,8 +11,13 @@ Set-Service sshd -StartupType Manual
 Remove-Item -Force "$env:ProgramData\ssh\ssh_host_*"
 
 Remove-ItemProperty 'HKLM:\SOFTWARE\Microsoft\Windows NT\CurrentVersion\Winlogon' -Name AutoAdminLogon, DefaultPassword -ErrorAction SilentlyContinue
-Remove-Item -Force "$env:SystemRoot\Panther\unattend*.xml", "$env:SystemRoot\Temp\labctl-bootstrap.log" -ErrorAction SilentlyContinue
+Remove-Item -Force "$env:SystemRoot\Panther\unattend*.xml", "$env:SystemRoot\Temp\labctl-*.log" -ErrorAction SilentlyContinue
 Set-LocalUser -Name Administrator -Password (ConvertTo-SecureString "Z-9x$([guid]::NewGuid())" -AsPlainText -Force)
+
+# sysprep would undo the activation, and a clone has no internet to repeat it.
+if ((Get-Evaluation).LicenseStatus -eq 1) {
+    Set-Policy 'SOFTWARE\Microsoft\Windows NT\CurrentVersion\SoftwareProtectionPlatform' SkipRearm 1
+}
 
 # sysprep cannot read a path with spaces in it.
 [string]$answers = "$env:SystemRoot\Temp\Unattend.xml"

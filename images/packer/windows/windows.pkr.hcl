@@ -1,4 +1,4 @@
-# Windows Server 2022 and Windows 11, without a network beyond DHCP.
+# Windows Server 2022 and Windows 11. Evaluation media need the internet, to be activated.
 #
 # Both boot by BIOS and have no TPM: a TPM's state keeps some storages from
 # taking snapshots, and would make Windows 11 encrypt the disk.
@@ -30,6 +30,12 @@ variable "language" {
   type        = string
   default     = "en-US"
   description = "The language of the media."
+}
+
+variable "activate" {
+  type        = bool
+  default     = true
+  description = "Whether to activate evaluation media. Unactivated, their clones shut down every hour."
 }
 
 locals {
@@ -71,7 +77,8 @@ build {
   }
 
   provisioner "powershell" {
-    scripts = ["${path.root}/install.ps1", "${path.root}/seal.ps1"]
+    scripts          = ["${path.root}/activate.ps1", "${path.root}/install.ps1", "${path.root}/seal.ps1"]
+    environment_vars = ["ACTIVATE=${var.activate}"]
     # After sysprep, Packer cannot count on reaching the guest again.
     skip_clean = true
   }

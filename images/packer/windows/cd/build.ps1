@@ -17,10 +17,16 @@ function Invoke-Program {
 
 function Install-Msi {
     param([string]$Path, [string]$Properties)
-    Invoke-Program msiexec.exe "/i `"$Path`" /qn /norestart $Properties"
+    Invoke-Program msiexec.exe "/i `"$Path`" /qn /norestart /l*v $env:SystemRoot\Temp\labctl-$(Split-Path -Leaf $Path).log $Properties"
 }
 
 function Set-Policy {
     param([string]$Key, [string]$Name, [int]$Value)
     Invoke-Program reg.exe "add `"HKLM\$Key`" /v $Name /t REG_DWORD /d $Value /f"
+}
+
+# Returns the licence of Windows if it is an evaluation. Its LicenseStatus is 1 once it is activated.
+function Get-Evaluation {
+    Get-CimInstance SoftwareLicensingProduct -Filter "ApplicationID='55c92734-d682-4d71-983e-d6ec3f16059f' AND PartialProductKey IS NOT NULL" |
+        Where-Object Description -Like '*TIMEBASED_EVAL*'
 }

@@ -1,5 +1,5 @@
 # Cloudbase-Init runs this once for each instance. It opens the management NIC
-# to the controller's key, and labctl does the rest over SSH.
+# to the controller's key. labctl does the rest over SSH, and first makes its own account.
 #
 # Proxmox's drive names no MACs, so Cloudbase-Init's own plugin could give the
 # address to the wrong NIC. labctl gives net0 the lowest MAC.
