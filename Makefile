@@ -32,7 +32,7 @@ lint:
 # a sample of them and all run without it. The packages that boot VMs go last, one at a time.
 test:
 	@scripts/setup.sh test
-	go test -race -timeout 30m -skip $(DRILLS) $(filter-out $(VM_PACKAGES),$(shell go list ./...))
+	go run ./internal/testutil/withsearch go test -race -timeout 30m -skip $(DRILLS) $(filter-out $(VM_PACKAGES),$(shell go list ./...))
 	go test -race -short -run $(DRILLS) ./provision
 	go test -run $(DRILLS) ./provision
 	go test -race -timeout 60m -p 1 $(VM_PACKAGES)
