@@ -17,47 +17,51 @@ import (
 	"labctl.invalid/labctl.git/inventory"
 )
 
-// agent is what differs between sources of telemetry.
+// agent is what reports a guest's activity: labctl's sensor or a vendor agent.
 type agent interface {
 	// steps install and enrol the agent.
 	steps(host *inventory.Host) []step
-	// resumed notes that a host has just been rolled back or started.
-	resumed(host string)
-	// healthy returns once the agent's server has heard from the host since then.
-	healthy(ctx context.Context, host string) error
+	// awaitFreshEvents returns once each stream of the guest's has delivered a
+	// new event. A program in the guest has just been started with word.
+	awaitFreshEvents(ctx context.Context, m remote.Machine, word string) error
 	// retire makes the agent's server forget a host, if it knows it.
 	retire(ctx context.Context, host string) error
 }
 
 func newAgent(g *Guests) agent {
 	if g.spec.SIEM.Agent == inventory.AgentSensor {
-		return ownSensor{}
+		return ownSensor{g}
 	}
-	v := &vendorAgent{guests: g, patience: 10 * time.Minute, interval: time.Second}
+	v := &vendorAgent{guests: g, enrollTimeout: 10 * time.Minute, pollInterval: time.Second, probeInterval: 10 * time.Second}
 	v.watch = sync.OnceValues(func() (*enroll.Watch, error) {
 		server, err := enroll.Open(g.spec)
-		return &enroll.Watch{Server: server, Interval: v.interval}, err
+		return &enroll.Watch{Server: server, Interval: v.pollInterval}, err
 	})
 	return v
 }
 
 // ownSensor is part of labctl-guest, which the Linux roles install. It has no
 // server to enrol with.
-type ownSensor struct{}
+type ownSensor struct{ guests *Guests }
 
-func (ownSensor) steps(*inventory.Host) []step          { return nil }
-func (ownSensor) resumed(string)                        {}
-func (ownSensor) healthy(context.Context, string) error { return nil }
-func (ownSensor) retire(context.Context, string) error  { return nil }
+func (ownSensor) steps(*inventory.Host) []step         { return nil }
+func (ownSensor) retire(context.Context, string) error { return nil }
+
+// awaitFreshEvents needs no further probe: the sensor keeps an event until the intake has it.
+func (s ownSensor) awaitFreshEvents(ctx context.Context, m remote.Machine, word string) error {
+	return s.guests.telemetry.AwaitProbe(ctx, m.Host().Name, word)
+}
 
 // vendorAgent is Elastic Agent with Defend, or Wazuh's agent.
 type vendorAgent struct {
 	guests *Guests
 	// watch also holds the server, which is opened on first use.
 	watch func() (*enroll.Watch, error)
-	// patience bounds a wait for an agent, and interval paces it.
-	patience, interval time.Duration
-	resumedAt          sync.Map // time.Time by host
+	// enrollTimeout is how long a new agent has to become healthy, and then to report.
+	enrollTimeout time.Duration
+	// pollInterval is the time between questions to the server, and
+	// probeInterval the time between probes.
+	pollInterval, probeInterval time.Duration
 
 	// mu lets one host do for all what must be done once.
 	mu         sync.Mutex
@@ -75,13 +79,13 @@ func (v *vendorAgent) steps(host *inventory.Host) []step {
 		input = append(input, defend.Mode, defend.Output, defend.CAFile)
 	}
 	return []step{
-		{stageBase, "preparing the agent's server", nil, func(ctx context.Context, _ remote.Machine) error { return v.prepare(ctx) }},
+		{stageBase, "preparing the agent's server", enroll.CollectionRevision, func(ctx context.Context, _ remote.Machine) error { return v.prepare(ctx) }},
 		{stageBase, "finding the agent's installer", nil, func(ctx context.Context, _ remote.Machine) error {
 			_, err := v.locate(ctx, installer)
 			return err
 		}},
 		{stageAgent, "enrolling the agent", input, func(ctx context.Context, m remote.Machine) error { return v.enrol(ctx, m, installer) }},
-		{stageAgent, "waiting for the agent", nil, v.awaitFirstEvent},
+		{stageAgent, "waiting for the agent", nil, v.awaitFirstEvents},
 	}
 }
 
@@ -171,42 +175,55 @@ func (v *vendorAgent) install(ctx context.Context, m remote.Machine, installer e
 	return err
 }
 
-// awaitFirstEvent probes again and again, because an agent may call itself
-// healthy before it collects.
-func (v *vendorAgent) awaitFirstEvent(ctx context.Context, m remote.Machine) error {
-	if err := v.healthy(ctx, m.Host().Name); err != nil {
-		return err
-	}
-	sys := v.guests.systemOf(m.Host())
-	const probes = 10
-	var err error
-	for range probes {
-		word := probe.New()
-		if _, err := sys.check(ctx, m, "", word); err != nil {
-			return err
-		}
-		briefly, cancel := context.WithTimeout(ctx, v.patience/probes)
-		err = v.guests.telemetry.AwaitProbe(briefly, m.Host().Name, word)
-		cancel()
-		if err == nil || ctx.Err() != nil {
-			return err
-		}
-	}
-	return fmt.Errorf("its server calls it healthy, but its events do not reach siem.search: %w", err)
-}
-
-func (v *vendorAgent) resumed(host string) { v.resumedAt.Store(host, time.Now()) }
-
-func (v *vendorAgent) healthy(ctx context.Context, host string) error {
+// awaitFirstEvents does not stop at the server's word, because an agent may
+// call itself healthy before it collects.
+func (v *vendorAgent) awaitFirstEvents(ctx context.Context, m remote.Machine) error {
 	watch, err := v.watch()
 	if err != nil {
 		return err
 	}
-	stored, _ := v.resumedAt.Load(host)
-	since, _ := stored.(time.Time)
-	ctx, cancel := context.WithTimeout(ctx, v.patience)
+	healthCtx, cancel := context.WithTimeout(ctx, v.enrollTimeout)
 	defer cancel()
-	return watch.Await(ctx, host, since)
+	if err := watch.Await(healthCtx, m.Host().Name); err != nil {
+		return err
+	}
+	probeCtx, cancel := context.WithTimeout(ctx, v.enrollTimeout)
+	defer cancel()
+	if err := v.awaitFreshEvents(probeCtx, m, ""); err != nil {
+		return fmt.Errorf("its server calls it healthy, but its events do not reach siem.search: %w", err)
+	}
+	return nil
+}
+
+// awaitFreshEvents does not ask the agent's server, which goes on calling a
+// reverted agent online and even dates new check-ins for it.
+//
+// It repeats one probe until that arrives. Wazuh's agent loses what it writes
+// to the connection that the snapshot holds, and Defend may hold an event back
+// for longer than the time between probes.
+func (v *vendorAgent) awaitFreshEvents(ctx context.Context, m remote.Machine, _ string) error {
+	if !m.Host().OS.Windows() {
+		m = throughAgent{m}
+	}
+	sent, err := probe.Send(ctx, m)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	arrived := make(chan error, 1)
+	go func() { arrived <- v.guests.telemetry.AwaitProbe(ctx, m.Host().Name, sent) }()
+	for {
+		select {
+		case err := <-arrived:
+			return err
+		case <-time.After(v.probeInterval):
+		}
+		// When ctx has ended, the error of the wait names the silent stream.
+		if _, err := probe.Repeat(ctx, m, sent); err != nil && ctx.Err() == nil {
+			return err
+		}
+	}
 }
 
 func (v *vendorAgent) retire(ctx context.Context, host string) error {

@@ -1,6 +1,7 @@
 package images
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"labctl.invalid/labctl.git/internal/guest/probe"
 	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/internal/telemetry/enroll"
 	"labctl.invalid/labctl.git/internal/testutil/enrolltest"
@@ -57,9 +59,9 @@ func (e *enrolling) enrol(host string) string {
 }
 
 // up configures the host as a new process would.
-func (e *enrolling) up(t *testing.T, patience time.Duration) error {
+func (e *enrolling) up(t *testing.T, timeout time.Duration) error {
 	vendor := newAgent(e.Guests).(*vendorAgent)
-	vendor.patience, vendor.interval = patience, time.Millisecond
+	vendor.enrollTimeout, vendor.pollInterval, vendor.probeInterval = timeout, time.Millisecond, time.Millisecond
 	e.agent = vendor
 	return e.Configure(t.Context(), e.all, []string{"tank"})
 }
@@ -132,20 +134,53 @@ func TestEnrolmentFailuresNameHostAndStepAndUpResumes(t *testing.T) {
 	})
 }
 
-func TestARevertedAgentMustCheckInAgain(t *testing.T) {
+// lossyAgent stands for a reverted agent that loses the first probes it is given.
+type lossyAgent struct {
+	Telemetry
+	lose      int
+	delivered chan string
+}
+
+func (a *lossyAgent) see(c call) {
+	for _, arg := range c.args {
+		if !strings.HasPrefix(arg, probe.Prefix) {
+			continue
+		}
+		if a.lose--; a.lose == -1 {
+			a.delivered <- arg
+		}
+	}
+}
+
+func (a *lossyAgent) AwaitProbe(ctx context.Context, _, word string) error {
+	select {
+	case got := <-a.delivered:
+		if got != word {
+			return fmt.Errorf("%s arrived, and %s is awaited", got, word)
+		}
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func TestOnlyAFreshEventProvesARevertedAgent(t *testing.T) {
 	forBothVendors(t, func(t *testing.T, e *enrolling) {
 		e.mustUp(t)
-		e.server.Change(func(a *enrolltest.Enrolment) { a.Stale = true })
-		if err := errors.Join(e.Check(t.Context(), e.all["tank"], ""), e.Resume(t.Context(), e.all["tank"])); err != nil {
-			t.Fatal(err)
-		}
-		vendor := e.agent.(*vendorAgent)
-		vendor.patience = 100 * time.Millisecond
-		wantError(t, e.Check(t.Context(), e.all["tank"], ""), "agent: ")
+		e.probeErr = errors.New("no new event")
+		wantError(t, e.Check(t.Context(), e.all["tank"], ""), "fresh event: no new event")
 
-		vendor.patience = time.Minute
-		e.server.Change(func(a *enrolltest.Enrolment) { a.Stale = false })
-		if err := e.Check(t.Context(), e.all["tank"], ""); err != nil {
+		// What the server says of the agent is as old as the snapshot.
+		e.server.Change(func(a *enrolltest.Enrolment) { a.Behind = true })
+		lossy := &lossyAgent{Telemetry: e.telemetry, lose: 3, delivered: make(chan string, 1)}
+		e.telemetry = lossy
+		e.answer = func(c call) remote.Result {
+			lossy.see(c)
+			return e.play(c)
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+		defer cancel()
+		if err := e.Check(ctx, e.all["tank"], ""); err != nil {
 			t.Error(err)
 		}
 	})

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"time"
 
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/guest/plantstate"
 	"labctl.invalid/labctl.git/internal/guest/probe"
 	"labctl.invalid/labctl.git/internal/guest/remote"
-	"labctl.invalid/labctl.git/inventory"
 )
 
 // clockTolerance is how far a guest's clock may be from the controller's.
@@ -35,7 +35,6 @@ func (g *Guests) Mark(ctx context.Context, m remote.Machine, marker string) erro
 // Resume sets the clock of a guest that has been rolled back or started.
 func (g *Guests) Resume(ctx context.Context, m remote.Machine) error {
 	sys := g.systemOf(m.Host())
-	g.agent.resumed(m.Host().Name)
 	// The clock ends up behind by at most the time that the call took, and the
 	// first call may have to wait for a connection.
 	for range 4 {
@@ -51,8 +50,9 @@ func (g *Guests) Resume(ctx context.Context, m remote.Machine) error {
 }
 
 // Check fails, naming the check, unless a guest's clock is right, its services
-// run, domain trust works, an HMI has its view, a fresh event becomes searchable
-// and the marker, if there is one, is gone. It runs one command in the guest.
+// run, domain trust works, an HMI has its view, each of its streams delivers a
+// fresh event and the marker, if there is one, is gone. With labctl's sensor it
+// runs one command in the guest.
 func (g *Guests) Check(ctx context.Context, m remote.Machine, marker string) error {
 	sys := g.systemOf(m.Host())
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
@@ -69,16 +69,13 @@ func (g *Guests) Check(ctx context.Context, m remote.Machine, marker string) err
 	if ahead := time.Until(clock); ahead > clockTolerance {
 		return fmt.Errorf("clock: %s ahead of the controller's", ahead.Round(time.Second))
 	}
-	if m.Host().Has(inventory.RoleHMI) {
+	if m.Host().Is(catalog.ShowsProcess) {
 		if err := plantstate.AwaitView(ctx, m); err != nil {
 			return fmt.Errorf("view: %w", err)
 		}
 	}
-	if err := g.telemetry.AwaitProbe(ctx, m.Host().Name, word); err != nil {
+	if err := g.agent.awaitFreshEvents(ctx, m, word); err != nil {
 		return fmt.Errorf("fresh event: %w", err)
-	}
-	if err := g.agent.healthy(ctx, m.Host().Name); err != nil {
-		return fmt.Errorf("agent: %w", err)
 	}
 	return nil
 }

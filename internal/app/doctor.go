@@ -2,13 +2,18 @@ package app
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"os/exec"
 	"slices"
 	"strings"
 
 	"labctl.invalid/labctl.git/images"
+	"labctl.invalid/labctl.git/internal/search"
+	"labctl.invalid/labctl.git/internal/telemetry/detect"
 	"labctl.invalid/labctl.git/internal/telemetry/enroll"
+	"labctl.invalid/labctl.git/internal/telemetry/kibana"
 	"labctl.invalid/labctl.git/inventory"
 	"labctl.invalid/labctl.git/provision"
 )
@@ -16,17 +21,50 @@ import (
 // Doctor checks this machine, the cluster and the SIEM. It changes nothing.
 func (l *Lab) Doctor(ctx context.Context) []provision.Finding {
 	findings := append(l.Range.Doctor(ctx), l.checkPrograms(), l.checkSearch(ctx), l.checkIntake())
+	if l.Spec.SIEM.Kibana != nil {
+		findings = append(findings, l.checkKibana(ctx))
+	}
 	if l.Spec.SIEM.Agent != inventory.AgentSensor {
-		findings = append(findings, l.checkAgents(ctx))
+		findings = append(findings, l.checkVendorAgents(ctx)...)
 	}
 	return findings
 }
 
-func (l *Lab) checkAgents(ctx context.Context) provision.Finding {
-	if err := enroll.Check(ctx, l.Spec); err != nil {
-		return provision.Finding{Check: "agents", Detail: err.Error(), Fix: "set the server up as docs/siem-agents.md says"}
+// failure describes a problem. The fix is for one that does not bring its own.
+func failure(check string, err error, fix string) provision.Finding {
+	if fixable, ok := errors.AsType[*enroll.Fixable](err); ok {
+		fix = fixable.Fix
 	}
-	return provision.Finding{Check: "agents", OK: true, Detail: fmt.Sprintf("the server is ready for %s agents", l.Spec.SIEM.Agent)}
+	return provision.Finding{Check: check, Detail: err.Error(), Fix: fix}
+}
+
+func (l *Lab) checkVendorAgents(ctx context.Context) (findings []provision.Finding) {
+	for _, err := range enroll.Check(ctx, l.Spec) {
+		findings = append(findings, failure("agents", err, "set the server up as docs/siem-agents.md says"))
+	}
+	if len(findings) > 0 {
+		return findings
+	}
+	detail := fmt.Sprintf("the server is ready for %s agents", l.Spec.SIEM.Agent)
+	if l.Spec.SIEM.Defend != nil && !enroll.ReachesAgentsServers(l.Spec) {
+		detail += "; the certificates behind the jump host were not checked"
+	}
+	return []provision.Finding{{Check: "agents", OK: true, Detail: detail}}
+}
+
+func (l *Lab) checkKibana(ctx context.Context) provision.Finding {
+	server := *l.Spec.SIEM.Kibana
+	client, err := kibana.New(server)
+	if err == nil {
+		err = client.CheckAccess(ctx)
+	}
+	switch {
+	case search.Status(err) == http.StatusForbidden:
+		return failure("kibana", errors.New("the account in siem.kibana may not import detection rules"), detect.RoleFix(l.declared, server, false))
+	case err != nil:
+		return failure("kibana", enroll.WithPin(err, "siem.kibana", server), "check the url, account and tls of siem.kibana")
+	}
+	return provision.Finding{Check: "kibana", OK: true, Detail: "the account may import detection rules"}
 }
 
 func (l *Lab) checkPrograms() provision.Finding {
@@ -55,11 +93,21 @@ func (l *Lab) checkSearch(ctx context.Context) provision.Finding {
 	if l.store == nil {
 		return provision.Finding{Check: "siem", OK: true, Detail: "up starts OpenSearch on loopback"}
 	}
-	info, err := l.store.Client().Info(ctx)
+	server := *l.Spec.SIEM.Search
+	lacking, err := l.store.CheckAccess(ctx)
 	if err != nil {
-		return provision.Finding{Check: "siem", Detail: err.Error(), Fix: "check the url, account and tls of siem.search"}
+		return failure("siem", enroll.WithPin(err, "siem.search", server), "check the url, account and tls of siem.search")
 	}
-	return provision.Finding{Check: "siem", OK: true, Detail: fmt.Sprintf("%s %s answers at %s", info.Product, info.Version, l.Spec.SIEM.Search.URL)}
+	info, err := l.store.Client().Info(ctx)
+	if len(lacking) > 0 {
+		// An account that may not ask for the version is told so in its product's words.
+		openSearch := info.Product == "OpenSearch" || err != nil && strings.Contains(err.Error(), "no permissions for")
+		return failure("siem", fmt.Errorf("the account in siem.search may not %s", strings.Join(lacking, ", ")), detect.RoleFix(l.Spec, server, openSearch))
+	}
+	if err != nil {
+		return failure("siem", err, "check the url, account and tls of siem.search")
+	}
+	return provision.Finding{Check: "siem", OK: true, Detail: fmt.Sprintf("%s %s answers at %s", info.Product, info.Version, server.URL)}
 }
 
 func (l *Lab) checkIntake() provision.Finding {

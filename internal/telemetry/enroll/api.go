@@ -52,16 +52,12 @@ type api struct {
 }
 
 // do decodes the answer into out unless that is nil, and waits out rate limits
-// and restarts. It returns how far the server's clock is ahead of this one's.
-func (a api) do(ctx context.Context, method, target string, header http.Header, in, out any) (ahead time.Duration, err error) {
+// and restarts.
+func (a api) do(ctx context.Context, method, target string, header http.Header, in, out any) (err error) {
 	delay := 250 * time.Millisecond
 	for attempt := 1; ; attempt++ {
 		var answer http.Header
 		answer, err = a.once(ctx, method, target, header, in, out)
-		if date, err := http.ParseTime(answer.Get("Date")); err == nil {
-			// Date is cut to the second, so only a larger difference is one of clocks.
-			ahead = time.Until(date.Add(time.Second / 2)).Truncate(2 * time.Second)
-		}
 		busy := refusedWith(err, http.StatusTooManyRequests) || refusedWith(err, http.StatusServiceUnavailable)
 		if !busy || attempt == attempts {
 			break
@@ -77,9 +73,9 @@ func (a api) do(ctx context.Context, method, target string, header http.Header, 
 	}
 	if err != nil {
 		path, _, _ := strings.Cut(target, "?")
-		return 0, fmt.Errorf("%s: %s %s: %w", a.name, method, path, err)
+		return fmt.Errorf("%s: %s %s: %w", a.name, method, path, err)
 	}
-	return ahead, nil
+	return nil
 }
 
 func (a api) once(ctx context.Context, method, target string, header http.Header, in, out any) (http.Header, error) {
@@ -129,14 +125,4 @@ func newRequest(ctx context.Context, method, target string, header http.Header, 
 		request.Header.Set("Content-Type", contentType)
 	}
 	return request, nil
-}
-
-// localTime puts a server's timestamp on this machine's clock. It is zero for
-// one that is missing.
-func localTime(stamp string, ahead time.Duration) time.Time {
-	at, err := time.Parse(time.RFC3339, stamp)
-	if err != nil {
-		return time.Time{}
-	}
-	return at.Add(-ahead)
 }

@@ -2,46 +2,12 @@ package enroll
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net/http"
 	"slices"
-
-	"labctl.invalid/labctl.git/internal/telemetry/detect"
-	"labctl.invalid/labctl.git/inventory"
+	"strings"
 )
-
-// prepareIntegrations adds the logs that Defend does not collect: logons on
-// Linux, and Windows's Security, Sysmon and PowerShell channels.
-func (f *fleet) prepareIntegrations(ctx context.Context) error {
-	on := object{"enabled": true}
-	err := f.addPackage(ctx, "system", object{"system-logfile": on, "system-winlog": on, "system-system/metrics": object{"enabled": false}})
-	if err != nil || !slices.ContainsFunc(f.spec.Hosts, func(h inventory.Host) bool { return h.OS.Windows() }) {
-		return err
-	}
-	return f.addPackage(ctx, "windows", object{"windows-winlog": object{
-		"enabled": true, "streams": object{"windows.sysmon_operational": on, "windows.powershell_operational": on},
-	}})
-}
-
-func (f *fleet) packagePolicyID(name string) string { return f.policyID + "." + name }
-
-// addPackage adds an integration to the range's policy unless it is there.
-func (f *fleet) addPackage(ctx context.Context, name string, inputs any) error {
-	id := f.packagePolicyID(name)
-	if err := f.do(ctx, http.MethodGet, "/package_policies/"+id, nil, nil); !refusedWith(err, http.StatusNotFound) {
-		return err
-	}
-	var available struct{ Item struct{ Version string } }
-	if err := f.do(ctx, http.MethodGet, "/epm/packages/"+name, nil, &available); err != nil {
-		return err
-	}
-	return f.do(ctx, http.MethodPost, "/package_policies", object{
-		"id": id, "name": id, "namespace": detect.Namespace(f.spec.Name), "policy_id": f.policyID,
-		"package": object{"name": name, "version": available.Item.Version}, "inputs": inputs,
-	}, nil)
-}
 
 func (f *fleet) addDefend(ctx context.Context) error {
 	preset := func(inputType, key string) []object {
@@ -99,33 +65,56 @@ func (f *fleet) prepareDefend(ctx context.Context) error {
 	}
 }
 
-// correct sets the protections' mode and turns events on. It returns the names of what it changed.
+// sendDelay is how many seconds Defend may hold events back. Its default is 120.
+// Kibana keeps advanced settings as text.
+const sendDelay = "1"
+
+// eventKinds are what Defend must report, by system. Session data names the
+// logon that a process belongs to, by which labctl tells its own work from a
+// user's. No licence level lacks any of them.
+var eventKinds = map[string][]string{
+	"linux":   {"process", "file", "network", "session_data"},
+	"windows": {"process", "file", "network", "dns", "registry", "security", "dll_and_driver_load"},
+}
+
+// correct gives the policy the range's settings, and returns the names of those
+// that it changed. All else stays as it came: Kibana refuses a policy without
+// its artifact manifest.
 func (p *defendPolicy) correct(mode string) (changed []string, err error) {
 	var systems object
 	if len(p.Inputs) > 0 {
-		delete(p.Inputs[0].Config, "artifact_manifest")
+		// Kibana writes an empty entry for a preset that it did not read, and its schema takes none back.
+		maps.DeleteFunc(p.Inputs[0].Config, func(key string, _ any) bool { return child(p.Inputs[0].Config, key)["value"] == nil })
 		systems = child(child(p.Inputs[0].Config, "policy"), "value")
 	}
-	if child(systems, "linux") == nil || child(systems, "windows") == nil {
-		return nil, errors.New("the Defend policy that Kibana made has no settings for Linux and Windows")
+	set := func(value any, path ...string) {
+		settings, key := systems, path[len(path)-1]
+		for _, section := range path[:len(path)-1] {
+			if child(settings, section) == nil {
+				settings[section] = object{}
+			}
+			settings = child(settings, section)
+		}
+		if settings[key] != value {
+			settings[key] = value
+			changed = append(changed, strings.Join(path, "."))
+		}
 	}
-	for _, system := range slices.Sorted(maps.Keys(systems)) {
-		set := func(section, key string, value any) {
-			if settings := child(child(systems, system), section); settings != nil && settings[key] != value {
-				settings[key] = value
-				changed = append(changed, system+"."+section+"."+key)
-			}
+	for _, system := range slices.Sorted(maps.Keys(eventKinds)) {
+		if child(systems, system) == nil {
+			return nil, fmt.Errorf("the Defend policy that Kibana made has no settings for %s", system)
 		}
-		set("malware", "mode", mode)
-		// These are off where the licence lacks them, and Kibana refuses to turn them on.
+		set(mode, system, "malware", "mode")
+		// Below Platinum these are unsupported, and Kibana refuses to turn them on.
 		for _, paid := range []string{"ransomware", "memory_protection", "behavior_protection"} {
-			if child(child(systems, system), paid)["mode"] != "off" {
-				set(paid, "mode", mode)
+			if child(child(systems, system), paid)["supported"] == true {
+				set(mode, system, paid, "mode")
 			}
 		}
-		for _, kind := range []string{"process", "file", "network"} {
-			set("events", kind, true)
+		for _, kind := range eventKinds[system] {
+			set(true, system, "events", kind)
 		}
+		set(sendDelay, system, "advanced", "elasticsearch", "delay")
 	}
 	return changed, nil
 }

@@ -13,19 +13,21 @@ import (
 	"labctl.invalid/labctl.git/inventory"
 )
 
+// CollectionRevision rises whenever Prepare gives agents other settings, so that
+// up brings them to a range that exists.
+const CollectionRevision = 2
+
 // Agent is what a server knows of one enrolment.
 type Agent struct {
 	ID, Host, Version string
 	// Trouble says why the agent is not healthy. It is empty if it is.
 	Trouble string
-	// LastSeen is the last check-in, on the controller's clock.
-	LastSeen time.Time
 }
 
 // Server manages one range's agents. Every method is safe to repeat.
 type Server interface {
-	// Check finds what would make Prepare fail, and changes nothing.
-	Check(ctx context.Context) error
+	// Check finds what would keep agents from enrolling or reporting, and changes nothing.
+	Check(ctx context.Context) []error
 	// Prepare makes the range's policy or group as it should be.
 	Prepare(ctx context.Context) error
 	// Agents lists the range's agents, and no others.
@@ -78,16 +80,16 @@ type Watch struct {
 	agents []Agent
 }
 
-// Await returns once the host has exactly one agent, which is healthy and has
-// checked in after since. A server goes on calling a reverted agent online, so
-// its status alone proves nothing. When ctx ends the error says what was lacking.
-func (w *Watch) Await(ctx context.Context, host string, since time.Time) error {
+// Await returns once the server has exactly one agent for the host, and calls it
+// healthy. That says nothing of an agent that has been reverted since it enrolled.
+// When ctx ends the error says what was lacking.
+func (w *Watch) Await(ctx context.Context, host string) error {
 	trouble := "the server has not answered"
 	for asked := time.Now(); ; asked = time.Now() {
 		agents, err := w.list(ctx, asked)
 		switch {
 		case err == nil:
-			if trouble = troubleOf(agents, host, since); trouble == "" {
+			if trouble = troubleOf(agents, host); trouble == "" {
 				return nil
 			}
 		case ctx.Err() == nil:
@@ -117,17 +119,13 @@ func (w *Watch) list(ctx context.Context, asked time.Time) ([]Agent, error) {
 	return agents, err
 }
 
-func troubleOf(agents []Agent, host string, since time.Time) string {
+func troubleOf(agents []Agent, host string) string {
 	own := slices.DeleteFunc(slices.Clone(agents), func(a Agent) bool { return a.Host != host })
 	switch {
 	case len(own) == 0:
 		return "the agent has not enrolled"
 	case len(own) > 1:
 		return fmt.Sprintf("%d agents are enrolled under this host's name", len(own))
-	case own[0].Trouble != "":
-		return own[0].Trouble
-	case own[0].LastSeen.Before(since):
-		return "the agent has not checked in since the guest resumed"
 	}
-	return ""
+	return own[0].Trouble
 }

@@ -2,6 +2,7 @@ package enroll_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -94,19 +95,17 @@ func (l *listings) Agents(ctx context.Context) ([]enroll.Agent, error) {
 	return l.Server.Agents(ctx)
 }
 
-func TestAwaitTrustsNoStaleStatus(t *testing.T) {
+func TestAwaitWantsOneAgentWithTheNewestSettings(t *testing.T) {
 	forBoth(t, func(t *testing.T, fake *enrolltest.Server) {
 		server := mustPrepare(t, fake)
 		await := func() error {
 			ctx, cancel := context.WithCancel(t.Context())
 			defer cancel()
 			watch := enroll.Watch{Server: &listings{server, 2, cancel}, Interval: time.Millisecond}
-			return watch.Await(ctx, "ws01", time.Now().Add(-30*time.Second))
+			return watch.Await(ctx, "ws01")
 		}
 		contains(t, await(), "has not enrolled")
-		fake.Enrol(enrolltest.Enrolment{Host: "ws01", Group: group, Stale: true})
-		contains(t, await(), "has not checked in since")
-		fake.Change(func(a *enrolltest.Enrolment) { a.Stale, a.Behind = false, true })
+		fake.Enrol(enrolltest.Enrolment{Host: "ws01", Group: group, Behind: true})
 		if err := await(); err == nil {
 			t.Error("an agent with old settings passed")
 		}
@@ -119,19 +118,45 @@ func TestAwaitTrustsNoStaleStatus(t *testing.T) {
 	})
 }
 
+// defendSettings returns the JSON of the Defend policy's settings, by system.
+func defendSettings(t *testing.T, fake *enrolltest.Server) map[string]string {
+	t.Helper()
+	var policy struct {
+		Inputs []struct {
+			Config struct {
+				Policy struct{ Value map[string]json.RawMessage }
+			}
+		}
+	}
+	if err := json.Unmarshal([]byte(fake.Holds(defendPolicy)), &policy); err != nil {
+		t.Fatal(err)
+	}
+	settings := map[string]string{}
+	for system, text := range policy.Inputs[0].Config.Policy.Value {
+		settings[system] = string(text)
+	}
+	return settings
+}
+
 func TestDefendDetectsOnlyAndIsThenLeftAlone(t *testing.T) {
 	for _, fault := range []string{"", enrolltest.OnlySecondForm, enrolltest.BasicLicence} {
 		fake := enrolltest.Fleet(t)
 		fake.Fail(fault)
 		mustPrepare(t, fake)
-		policy := fake.Holds(defendPolicy)
-		contains(t, policy, `"malware":{"mode":"detect"}`, `"network":true`, `"namespace":"red_one"`)
-		if strings.Contains(policy, "prevent") || strings.Contains(policy, `"off"`) != (fault == enrolltest.BasicLicence) {
-			t.Errorf("%s: got %s", fault, policy)
+		contains(t, fake.Holds(defendPolicy), `"namespace":"red_one"`, `"artifact_manifest":{"value":{"artifacts"`)
+		settings := defendSettings(t, fake)
+		contains(t, settings["linux"], `"session_data":true`, `"capture_env_vars"`)
+		for _, system := range []string{"linux", "windows"} {
+			got := settings[system]
+			contains(t, got, `"malware":{"mode":"detect"}`, `"network":true`, `"elasticsearch":{"delay":"1"}`)
+			if strings.Contains(got, "prevent") || strings.Contains(got, `"off"`) != (fault == enrolltest.BasicLicence) {
+				t.Errorf("%s: got %s", fault, got)
+			}
 		}
 		contains(t, fake.Holds("/api/fleet/agent_policies/"+group), `"fleet_server_host_id":"range"`, `"data_output_id":null`)
 		contains(t, fake.Holds("/api/fleet/package_policies/"+group+".windows"), "windows.sysmon_operational")
-		contains(t, fake.Holds("/api/fleet/package_policies/"+group+".system"), "system-winlog")
+		contains(t, fake.Holds("/api/fleet/package_policies/"+group+".system"), "system-winlog", "system-journald")
+		contains(t, fake.Holds("/api/fleet/package_policies/"+group+".winlog"), `"channel":"OpenSSH/Operational"`)
 
 		fake.Writes()
 		mustPrepare(t, fake)
@@ -155,6 +180,7 @@ func TestPrepareSaysWhatIsWrong(t *testing.T) {
 		"it lacks fleet_server":               {enrolltest.Fleet, func(s fake) { s.Fail(enrolltest.NoFleetServer) }},
 		"does not keep the mode detect":       {enrolltest.Fleet, func(s fake) { s.Fail(enrolltest.ForgetsPolicyEdit) }},
 		"no output has the address":           {enrolltest.Fleet, func(s fake) { s.SIEM.Defend.Output = s.SIEM.Defend.FleetServer }},
+		"needs a platinum licence":            {enrolltest.Fleet, func(s fake) { s.Fail(enrolltest.BasicLicence); s.Fail(enrolltest.OutputNotDefault) }},
 		"check the account in siem.wazuh.api": {enrolltest.Wazuh, func(s fake) { s.SIEM.Wazuh.API.Password = wrong }},
 		"logall_json":                         {enrolltest.Wazuh, func(s fake) { s.Fail(enrolltest.NoArchives) }},
 		"no older than the agents' 4.15.0":    {enrolltest.Wazuh, func(s fake) { s.SIEM.Wazuh.Version = "4.15.0" }},
@@ -169,8 +195,8 @@ func TestPrepareSaysWhatIsWrong(t *testing.T) {
 
 func TestCheckChangesNothingAndFindsAMissingInstaller(t *testing.T) {
 	forBoth(t, func(t *testing.T, fake *enrolltest.Server) {
-		if err := enroll.Check(t.Context(), rangeOf(fake)); err != nil {
-			t.Error(err)
+		if problems := enroll.Check(t.Context(), rangeOf(fake)); len(problems) > 0 {
+			t.Error(problems)
 		}
 		fake.SIEM.Installers = t.TempDir()
 		contains(t, enroll.Check(t.Context(), rangeOf(fake)), "the folder needs https://")
@@ -183,7 +209,7 @@ func TestCheckChangesNothingAndFindsAMissingInstaller(t *testing.T) {
 func TestWazuh(t *testing.T) {
 	fake := enrolltest.Wazuh(t)
 	server := mustPrepare(t, fake)
-	contains(t, fake.Holds("/groups/"+group), "Microsoft-Windows-Sysmon/Operational", "/var/log/audit/audit.log")
+	contains(t, fake.Holds("/groups/"+group), "Microsoft-Windows-Sysmon/Operational", "OpenSSH/Operational", "/var/log/audit/audit.log")
 
 	fake.Enrol(enrolltest.Enrolment{Host: "ws01", Group: "production"})
 	_, err := server.Secret(t.Context(), "ws01")

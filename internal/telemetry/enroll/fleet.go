@@ -4,12 +4,9 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/netip"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"labctl.invalid/labctl.git/internal/search"
 	"labctl.invalid/labctl.git/internal/telemetry/detect"
@@ -32,76 +29,12 @@ func newFleet(spec *inventory.Range) (Server, error) {
 	return &fleet{api{"Fleet", transport}, spec, Group(spec)}, nil
 }
 
-func (f *fleet) timed(ctx context.Context, method, target string, in, out any) (time.Duration, error) {
-	ahead, err := f.api.do(ctx, method, "/api/fleet"+target, http.Header{"Kbn-Xsrf": {"true"}}, in, out)
+func (f *fleet) do(ctx context.Context, method, target string, in, out any) error {
+	err := f.api.do(ctx, method, "/api/fleet"+target, http.Header{"Kbn-Xsrf": {"true"}}, in, out)
 	if refusedWith(err, http.StatusUnauthorized) {
 		err = fmt.Errorf("%w; check the account in siem.kibana", err)
 	}
-	return ahead, err
-}
-
-func (f *fleet) do(ctx context.Context, method, target string, in, out any) error {
-	_, err := f.timed(ctx, method, target, in, out)
 	return err
-}
-
-func (f *fleet) Check(ctx context.Context) error {
-	_, err := f.routes(ctx)
-	return err
-}
-
-// route is a Fleet Server host or an output.
-type route struct {
-	ID       string   `json:"id"`
-	Default  bool     `json:"is_default"`
-	Hosts    []string `json:"hosts"`
-	HostURLs []string `json:"host_urls"`
-}
-
-// routes returns the policy settings that send agents to the addresses that the
-// VM firewall lets them reach. An enrolled agent goes wherever its policy says.
-func (f *fleet) routes(ctx context.Context) (object, error) {
-	var setup struct {
-		IsReady bool
-		Missing []string `json:"missing_requirements"`
-	}
-	if err := f.do(ctx, http.MethodGet, "/agents/setup", nil, &setup); err != nil {
-		return nil, err
-	}
-	if !setup.IsReady {
-		return nil, fmt.Errorf("the Fleet set-up is not ready for agents: it lacks %s", strings.Join(setup.Missing, ", "))
-	}
-	settings := object{}
-	for _, kind := range []struct {
-		path, setting, name string
-		address             netip.AddrPort
-	}{
-		{"/fleet_server_hosts", "fleet_server_host_id", "Fleet Server host", f.spec.SIEM.Defend.FleetServer},
-		{"/outputs", "data_output_id", "output", f.spec.SIEM.Defend.Output},
-	} {
-		var list struct{ Items []route }
-		if err := f.do(ctx, http.MethodGet, kind.path, nil, &list); err != nil {
-			return nil, err
-		}
-		usable := slices.DeleteFunc(list.Items, func(r route) bool { return !r.leadsTo(kind.address) })
-		switch {
-		case len(usable) == 0:
-			return nil, fmt.Errorf("no %s has the address %s, and guests reach no other; add it under Fleet, Settings", kind.name, kind.address)
-		case slices.ContainsFunc(usable, func(r route) bool { return r.Default }):
-			// Naming an output, even the default one, takes a paid licence.
-			settings[kind.setting] = nil
-		default:
-			settings[kind.setting] = usable[0].ID
-		}
-	}
-	return settings, nil
-}
-
-func (r route) leadsTo(address netip.AddrPort) bool {
-	return slices.ContainsFunc(slices.Concat(r.Hosts, r.HostURLs), func(text string) bool {
-		u, err := url.Parse(text)
-		return err == nil && (u.Host == address.String() || (u.Host == address.Addr().String() && address.Port() == 443))
-	})
 }
 
 func (f *fleet) Prepare(ctx context.Context) error {
@@ -120,11 +53,14 @@ func (f *fleet) Prepare(ctx context.Context) error {
 // preparePolicy leaves a policy that is right untouched, because each edit
 // raises its revision beyond the one that the snapshots hold.
 func (f *fleet) preparePolicy(ctx context.Context) error {
-	wanted, err := f.routes(ctx)
+	server, output, err := f.routes(ctx)
 	if err != nil {
 		return err
 	}
-	wanted["name"], wanted["namespace"] = f.policyID, detect.Namespace(f.spec.Name)
+	wanted := object{
+		"name": f.policyID, "namespace": detect.Namespace(f.spec.Name),
+		"fleet_server_host_id": server.reference(), "data_output_id": output.reference(),
+	}
 	var present struct{ Item object }
 	err = f.do(ctx, http.MethodGet, "/agent_policies/"+f.policyID, nil, &present)
 	if refusedWith(err, http.StatusNotFound) {
@@ -142,14 +78,13 @@ func (f *fleet) preparePolicy(ctx context.Context) error {
 }
 
 type fleetAgent struct {
-	ID, Status  string
-	Active      bool
-	Tags        []string
-	PolicyID    string `json:"policy_id"`
-	Revision    int    `json:"policy_revision"`
-	LastCheckin string `json:"last_checkin"`
-	Agent       struct{ Version string }
-	Components  []struct{ Type, Status, Message string }
+	ID, Status string
+	Active     bool
+	Tags       []string
+	PolicyID   string `json:"policy_id"`
+	Revision   int    `json:"policy_revision"`
+	Agent      struct{ Version string }
+	Components []struct{ Type, Status, Message string }
 }
 
 func (a fleetAgent) trouble(revision int) string {
@@ -176,13 +111,13 @@ func (f *fleet) Agents(ctx context.Context) ([]Agent, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	listed, ahead, err := ofPolicy[fleetAgent](ctx, f, "/agents", url.Values{"showInactive": {"true"}})
+	listed, err := ofPolicy[fleetAgent](ctx, f, "/agents", url.Values{"showInactive": {"true"}})
 	var agents []Agent
 	for _, a := range listed {
 		if !a.Active || a.PolicyID != f.policyID {
 			continue
 		}
-		agent := Agent{ID: a.ID, Version: a.Agent.Version, Trouble: a.trouble(policy.Item.Revision), LastSeen: localTime(a.LastCheckin, ahead)}
+		agent := Agent{ID: a.ID, Version: a.Agent.Version, Trouble: a.trouble(policy.Item.Revision)}
 		for _, tag := range a.Tags {
 			if host, ours := strings.CutPrefix(tag, HostTag); ours {
 				agent.Host = host
@@ -197,7 +132,7 @@ func (f *fleet) Agents(ctx context.Context) ([]Agent, error) {
 const HostTag = "labctl-host-"
 
 // ofPolicy reads every page of the policy's part of a list.
-func ofPolicy[T any](ctx context.Context, f *fleet, path string, query url.Values) (items []T, ahead time.Duration, err error) {
+func ofPolicy[T any](ctx context.Context, f *fleet, path string, query url.Values) (items []T, err error) {
 	query.Set("kuery", "policy_id:"+strconv.Quote(f.policyID))
 	query.Set("perPage", strconv.Itoa(pageSize))
 	for page := 1; ; page++ {
@@ -206,11 +141,11 @@ func ofPolicy[T any](ctx context.Context, f *fleet, path string, query url.Value
 			Total int
 		}
 		query.Set("page", strconv.Itoa(page))
-		if ahead, err = f.timed(ctx, http.MethodGet, path+"?"+query.Encode(), nil, &answer); err != nil {
-			return nil, 0, err
+		if err = f.do(ctx, http.MethodGet, path+"?"+query.Encode(), nil, &answer); err != nil {
+			return nil, err
 		}
 		if items = append(items, answer.Items...); len(answer.Items) == 0 || len(items) >= answer.Total {
-			return items, ahead, nil
+			return items, nil
 		}
 	}
 }
@@ -221,7 +156,7 @@ func (f *fleet) Secret(ctx context.Context, _ string) (string, error) {
 		PolicyID string `json:"policy_id"`
 		Active   bool
 	}
-	keys, _, err := ofPolicy[key](ctx, f, "/enrollment_api_keys", url.Values{})
+	keys, err := ofPolicy[key](ctx, f, "/enrollment_api_keys", url.Values{})
 	if err != nil {
 		return "", err
 	}

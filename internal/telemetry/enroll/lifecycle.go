@@ -2,18 +2,28 @@ package enroll
 
 import (
 	"context"
-	"errors"
+	"slices"
 
 	"labctl.invalid/labctl.git/inventory"
 )
 
-// Check finds what would keep a range's agents from enrolling, and changes nothing.
-func Check(ctx context.Context, spec *inventory.Range) error {
+// Fixable is a problem together with what mends it.
+type Fixable struct {
+	Err error
+	Fix string
+}
+
+func (f *Fixable) Error() string { return f.Err.Error() }
+func (f *Fixable) Unwrap() error { return f.Err }
+
+// Check finds what would keep a range's agents from enrolling or reporting, and
+// changes nothing. A problem whose remedy is known is a [*Fixable].
+func Check(ctx context.Context, spec *inventory.Range) []error {
 	server, err := Open(spec)
 	if err != nil {
-		return err
+		return []error{err}
 	}
-	problems := []error{server.Check(ctx)}
+	problems := server.Check(ctx)
 	checked := map[Installer]bool{}
 	for _, host := range spec.Hosts {
 		if installer := InstallerFor(spec.SIEM, host.OS); spec.SIEM.Installers != "" && !checked[installer] {
@@ -22,7 +32,7 @@ func Check(ctx context.Context, spec *inventory.Range) error {
 			problems = append(problems, err)
 		}
 	}
-	return errors.Join(problems...)
+	return slices.DeleteFunc(problems, func(err error) bool { return err == nil })
 }
 
 // Dismiss removes a range's agents and its policy or group from their server.

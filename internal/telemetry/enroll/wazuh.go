@@ -4,15 +4,12 @@ import (
 	"cmp"
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"labctl.invalid/labctl.git/internal/search"
 	"labctl.invalid/labctl.git/inventory"
@@ -25,6 +22,7 @@ var collection xmlBody
 // each of its agents has its host's name.
 type wazuh struct {
 	api      api
+	spec     *inventory.Range
 	settings *inventory.Wazuh
 	group    string
 
@@ -37,7 +35,7 @@ func newWazuh(spec *inventory.Range) (Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("siem.wazuh.api: %w", err)
 	}
-	return &wazuh{api: api{"Wazuh", transport}, settings: spec.SIEM.Wazuh, group: Group(spec)}, nil
+	return &wazuh{api: api{"Wazuh", transport}, spec: spec, settings: spec.SIEM.Wazuh, group: Group(spec)}, nil
 }
 
 // logOn returns the present token, or a new one in place of the expired one.
@@ -48,7 +46,7 @@ func (w *wazuh) logOn(ctx context.Context, expired string) (string, error) {
 		return w.token, nil
 	}
 	var answer struct{ Data struct{ Token string } }
-	if _, err := w.api.do(ctx, http.MethodPost, "/security/user/authenticate", nil, nil, &answer); refusedWith(err, http.StatusUnauthorized) {
+	if err := w.api.do(ctx, http.MethodPost, "/security/user/authenticate", nil, nil, &answer); refusedWith(err, http.StatusUnauthorized) {
 		return "", fmt.Errorf("%w; check the account in siem.wazuh.api", err)
 	} else if err != nil {
 		return "", err
@@ -66,7 +64,6 @@ type wazuhAnswer[T any] struct {
 		Total  int         `json:"total_affected_items"`
 		Failed []wazuhItem `json:"failed_items"`
 	}
-	ahead time.Duration
 }
 
 type wazuhItem struct {
@@ -82,19 +79,24 @@ const (
 	noSuchGroup = 1710
 )
 
-// ask fails on failures inside a 200 too, but for a missing agent or group.
-func ask[T any](ctx context.Context, w *wazuh, method, target string, in any) (answer wazuhAnswer[T], err error) {
+// do logs on again if the token has expired.
+func (w *wazuh) do(ctx context.Context, method, target string, in, out any) (err error) {
 	token := ""
 	for range 2 {
 		if token, err = w.logOn(ctx, token); err != nil {
-			return answer, err
+			return err
 		}
-		answer.ahead, err = w.api.do(ctx, method, target, http.Header{"Authorization": {"Bearer " + token}}, in, &answer)
+		err = w.api.do(ctx, method, target, http.Header{"Authorization": {"Bearer " + token}}, in, out)
 		if !refusedWith(err, http.StatusUnauthorized) {
 			break
 		}
 	}
-	if err != nil {
+	return err
+}
+
+// ask fails on failures inside a 200 too, but for a missing agent or group.
+func ask[T any](ctx context.Context, w *wazuh, method, target string, in any) (answer wazuhAnswer[T], err error) {
+	if err := w.do(ctx, method, target, in, &answer); err != nil {
 		return answer, err
 	}
 	path, _, _ := strings.Cut(target, "?")
@@ -109,55 +111,13 @@ func ask[T any](ctx context.Context, w *wazuh, method, target string, in any) (a
 	return answer, nil
 }
 
-func (w *wazuh) Check(ctx context.Context) error {
-	info, err := ask[struct{ Version string }](ctx, w, http.MethodGet, "/manager/info", nil)
-	if err != nil {
-		return err
-	}
-	for _, manager := range info.Data.Items {
-		if have := versionOf(manager.Version); have[0] != 4 || slices.Compare(have, versionOf(w.settings.Version)) < 0 {
-			return fmt.Errorf("the Wazuh manager is %s; it must be 4.x and no older than the agents' %s", manager.Version, w.settings.Version)
-		}
-	}
-	type configuration struct {
-		Global struct {
-			Archives any `json:"logall_json"`
-		}
-		Auth struct {
-			UsePassword any `json:"use_password"`
-		}
-	}
-	answer, err := ask[configuration](ctx, w, http.MethodGet, "/manager/configuration", nil)
-	if err != nil {
-		return err
-	}
-	yes := func(value any) bool { return value == "yes" || value == true }
-	if len(answer.Data.Items) == 0 || !yes(answer.Data.Items[0].Global.Archives) {
-		return errors.New("the Wazuh manager keeps no archives, which rules need; set <logall_json>yes</logall_json> in its ossec.conf and enable archives in filebeat.yml")
-	}
-	password, err := w.settings.EnrolmentPassword.Read()
-	if err == nil && password == "" && yes(answer.Data.Items[0].Auth.UsePassword) {
-		return errors.New("the Wazuh manager wants a password for enrolment; set siem.wazuh.enrolment_password")
-	}
-	return err
-}
-
-// versionOf reads "v4.14.1" as three numbers, with 0 for what is missing.
-func versionOf(text string) []int {
-	numbers := make([]int, 3)
-	for i, part := range strings.SplitN(strings.TrimPrefix(text, "v"), ".", len(numbers)) {
-		numbers[i], _ = strconv.Atoi(part)
-	}
-	return numbers
-}
-
 func (w *wazuh) hasGroup(ctx context.Context) (bool, error) {
 	groups, err := ask[any](ctx, w, http.MethodGet, "/groups?groups_list="+w.group, nil)
 	return len(groups.Data.Items) > 0, unlessMissing(err)
 }
 
 func (w *wazuh) Prepare(ctx context.Context) error {
-	if err := w.Check(ctx); err != nil {
+	if err := w.checkManager(ctx); err != nil {
 		return err
 	}
 	exists, err := w.hasGroup(ctx)
@@ -171,9 +131,9 @@ func (w *wazuh) Prepare(ctx context.Context) error {
 }
 
 type wazuhAgent struct {
-	ID, Name, Status, Version, LastKeepAlive string
-	Group                                    []string
-	Config                                   string `json:"group_config_status"`
+	ID, Name, Status, Version string
+	Group                     []string
+	Config                    string `json:"group_config_status"`
 }
 
 func (a wazuhAgent) trouble() string {
@@ -200,7 +160,7 @@ func (w *wazuh) Agents(ctx context.Context) ([]Agent, error) {
 		for _, a := range page.Data.Items {
 			agents = append(agents, Agent{
 				ID: a.ID, Host: strings.ToLower(a.Name), Version: strings.TrimPrefix(a.Version, "Wazuh v"),
-				Trouble: a.trouble(), LastSeen: localTime(a.LastKeepAlive, page.ahead),
+				Trouble: a.trouble(),
 			})
 		}
 		if len(page.Data.Items) == 0 || len(agents) >= page.Data.Total {

@@ -2,10 +2,7 @@ package enrolltest
 
 import (
 	"fmt"
-	"maps"
 	"net/http"
-	"net/netip"
-	"strings"
 	"testing"
 
 	"labctl.invalid/labctl.git/internal/telemetry/enroll"
@@ -18,122 +15,71 @@ const (
 	OnlySecondForm    = "the documented way to make a Defend policy is refused"
 	ForgetsPolicyEdit = "an edit of a package policy is answered with 200 and dropped"
 	BasicLicence      = "only malware protection exists"
+	OutputNotDefault  = "the output that guests reach is not the default one"
+	OutputTrustsNoOne = "the output names no authority"
+	ReadsOnly         = "the account has Fleet's and Integrations' read privileges alone"
 )
 
-// Fleet starts a stand-in for Kibana's Fleet API.
+// Fleet starts a stand-in for Kibana's Fleet API. Fleet Server and the output
+// are addresses on loopback that only show a certificate.
 func Fleet(tb testing.TB) *Server {
 	tb.Helper()
 	s := &Server{}
-	fixed := func(answer object) func(request) (int, any) {
-		return func(request) (int, any) { return http.StatusOK, answer }
+	certificate, authority := Certificate(tb, "127.0.0.1")
+	s.FleetServer, s.Output = ServeTLS(tb, certificate, nil), ServeTLS(tb, certificate, nil)
+	needsAll := func(handle func(request) (int, any)) func(request) (int, any) {
+		return func(r request) (int, any) {
+			if s.faults[ReadsOnly] {
+				return problem(http.StatusForbidden, "the API is unauthorized for the user")
+			}
+			return handle(r)
+		}
 	}
 	kibana := s.start(tb, "kibana-openapi.json", hasPassword, routes{
-		"POST /api/fleet/setup":              fixed(object{"isInitialized": true}),
-		"GET /api/fleet/epm/packages/{name}": fixed(object{"item": object{"version": "1.2.3"}}),
-		"GET /api/fleet/outputs":             fixed(object{"items": []object{{"id": "out", "is_default": true, "hosts": []string{"https://10.254.0.2:9200"}}}}),
-		"GET /api/fleet/fleet_server_hosts": fixed(object{"items": []object{
-			{"id": "public", "is_default": true, "host_urls": []string{"https://fleet.example:443"}},
-			{"id": "range", "host_urls": []string{"https://10.254.0.2:8220"}},
-		}}),
+		"POST /api/fleet/setup":              func(request) (int, any) { return http.StatusOK, object{"isInitialized": true} },
+		"GET /api/fleet/epm/packages/{name}": s.getPackage,
+		"GET /api/fleet/outputs":             s.listOutputs,
+		"GET /api/fleet/fleet_server_hosts": func(request) (int, any) {
+			return http.StatusOK, object{"items": []object{
+				{"id": "public", "is_default": true, "host_urls": []string{"https://fleet.example:443"}},
+				{"id": "range", "host_urls": []string{"https://" + s.FleetServer.String()}},
+			}}
+		},
 		"GET /api/fleet/agents/setup": func(request) (int, any) {
 			return http.StatusOK, object{"isReady": !s.faults[NoFleetServer], "missing_requirements": []string{"fleet_server"}}
 		},
 		"GET /api/fleet/agent_policies/{id}":    s.getPolicy,
 		"GET /api/fleet/package_policies/{id}":  s.getPolicy,
-		"POST /api/fleet/agent_policies":        s.addPolicy,
-		"POST /api/fleet/package_policies":      s.addPackagePolicy,
-		"PUT /api/fleet/agent_policies/{id}":    s.putPolicy,
-		"PUT /api/fleet/package_policies/{id}":  s.putPackagePolicy,
-		"POST /api/fleet/agent_policies/delete": s.deletePolicy,
 		"GET /api/fleet/agents":                 s.listFleetAgents,
-		"POST /api/fleet/agents/{id}/unenroll":  s.unenrol,
-		"GET /api/fleet/enrollment_api_keys":    s.listTokens,
-		"POST /api/fleet/enrollment_api_keys": func(r request) (int, any) {
-			s.things["token"] = object{"api_key": Secret, "active": true, "policy_id": r.body["policy_id"]}
-			return http.StatusOK, object{"item": s.things["token"]}
-		},
+		"POST /api/fleet/agent_policies":        needsAll(s.addPolicy),
+		"POST /api/fleet/package_policies":      needsAll(s.addPackagePolicy),
+		"PUT /api/fleet/agent_policies/{id}":    needsAll(s.putPolicy),
+		"PUT /api/fleet/package_policies/{id}":  needsAll(s.putPackagePolicy),
+		"POST /api/fleet/agent_policies/delete": needsAll(s.deletePolicy),
+		"POST /api/fleet/agents/{id}/unenroll":  needsAll(s.unenrol),
+		"GET /api/fleet/enrollment_api_keys":    needsAll(s.listTokens),
+		"POST /api/fleet/enrollment_api_keys":   needsAll(s.addToken),
 	})
 	s.SIEM = inventory.SIEM{Agent: inventory.AgentDefend, Kibana: &kibana, Defend: &inventory.Defend{
-		Version: "8.19.0", Mode: "detect",
-		FleetServer: netip.MustParseAddrPort("10.254.0.2:8220"), Output: netip.MustParseAddrPort("10.254.0.2:9200"),
+		Version: "8.19.0", Mode: "detect", FleetServer: s.FleetServer, Output: s.Output, CAFile: authority,
 	}}
 	return s
 }
 
-func (s *Server) getPolicy(r request) (int, any) {
-	if s.things[r.URL.Path] == nil {
-		return problem(http.StatusNotFound, "no such policy")
+func (s *Server) listOutputs(request) (int, any) {
+	output := object{"id": "out", "is_default": !s.faults[OutputNotDefault], "hosts": []string{"https://" + s.Output.String()}}
+	if !s.faults[OutputTrustsNoOne] {
+		output["ca_trusted_fingerprint"] = "0123abcd"
 	}
-	return http.StatusOK, object{"item": s.things[r.URL.Path]}
+	return http.StatusOK, object{"items": []object{output}}
 }
 
-func (s *Server) addPolicy(r request) (int, any) {
-	path := fmt.Sprint(r.URL.Path, "/", r.body["id"])
-	if s.things[path] != nil {
-		return problem(http.StatusConflict, "the policy exists")
+func (s *Server) addToken(r request) (int, any) {
+	if s.things[fmt.Sprint(agentPolicies, r.body["policy_id"])] == nil {
+		return problem(http.StatusBadRequest, "no such agent policy")
 	}
-	maps.Copy(r.body, object{"revision": 2, "version": "v1", "created_by": user})
-	s.things[path] = r.body
-	return http.StatusOK, object{"item": r.body}
-}
-
-func (s *Server) putPolicy(r request) (int, any) {
-	maps.Copy(s.things[r.URL.Path], r.body)
-	return s.getPolicy(r)
-}
-
-// addPackagePolicy expands Defend's preset into a policy that prevents.
-func (s *Server) addPackagePolicy(r request) (int, any) {
-	inputs, isDefend := r.body["inputs"].([]any)
-	if !isDefend {
-		return s.addPolicy(r)
-	}
-	if s.faults[OnlySecondForm] && inputs[0].(object)["type"] != "endpoint" {
-		return problem(http.StatusBadRequest, "input type not found")
-	}
-	paid := "prevent"
-	if s.faults[BasicLicence] {
-		paid = "off"
-	}
-	system := func() object {
-		return object{
-			"malware": object{"mode": "prevent"}, "behavior_protection": object{"mode": paid, "supported": true},
-			"events": object{"process": true, "file": true, "network": false},
-		}
-	}
-	r.body["inputs"] = []object{{"type": "endpoint", "enabled": true, "streams": []any{}, "compiled_input": object{}, "config": object{
-		"artifact_manifest": object{"value": object{}},
-		"policy":            object{"value": object{"linux": system(), "windows": system(), "global_manifest_version": "latest"}},
-	}}}
-	return s.addPolicy(r)
-}
-
-// putPackagePolicy makes the first edit lose against one of Kibana's own.
-func (s *Server) putPackagePolicy(r request) (int, any) {
-	s.things[r.URL.Path]["version"] = "v2"
-	switch {
-	case r.body["version"] != "v2":
-		return problem(http.StatusConflict, "the policy has changed")
-	case strings.Contains(string(r.raw), "artifact_manifest"):
-		return problem(http.StatusBadRequest, "artifact_manifest is read-only")
-	case s.faults[ForgetsPolicyEdit]:
-		return s.getPolicy(r)
-	}
-	return s.putPolicy(r)
-}
-
-func (s *Server) deletePolicy(r request) (int, any) {
-	id := r.body["agentPolicyId"]
-	if s.things[fmt.Sprint("/api/fleet/agent_policies/", id)] == nil {
-		return problem(http.StatusNotFound, "no such policy")
-	}
-	for _, agent := range s.agents {
-		if agent.Group == id {
-			return problem(http.StatusBadRequest, "the policy has active agents")
-		}
-	}
-	maps.DeleteFunc(s.things, func(_ string, thing object) bool { return thing["id"] == id || thing["policy_id"] == id })
-	return http.StatusOK, object{"id": id}
+	s.things["token"] = object{"api_key": Secret, "active": true, "policy_id": r.body["policy_id"]}
+	return http.StatusOK, object{"item": s.things["token"]}
 }
 
 func fleetPage(r request, items []object) (int, any) {
@@ -157,7 +103,7 @@ func (s *Server) listFleetAgents(r request) (int, any) {
 		}
 		items = append(items, object{
 			"id": agent.ID, "active": true, "status": "online", "policy_id": agent.Group, "policy_revision": revision,
-			"last_checkin": s.lastSeen(agent), "tags": []string{"a user's", enroll.HostTag + agent.Host},
+			"last_checkin": now(), "tags": []string{"a user's", enroll.HostTag + agent.Host},
 			"agent": object{"version": agent.Version}, "components": []object{{"type": "endpoint", "status": "HEALTHY"}},
 		})
 	}

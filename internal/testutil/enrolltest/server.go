@@ -1,21 +1,24 @@
 // Package enrolltest has stand-ins for Fleet and for Wazuh's API. Each checks
-// every request against its product's OpenAPI document, and is as awkward as
-// the product may be: it pages in twos, refuses every fifth request as too
-// many, and keeps a clock that is an hour ahead.
+// every request against its product's OpenAPI document and the rules in its
+// source, and is as awkward as the product may be: it pages in twos, refuses
+// every fifth request as too many, and calls an agent alive whatever became of it.
+// Like Wazuh's own, their certificate names only localhost.
 package enrolltest
 
 import (
+	"crypto/sha256"
 	"crypto/sha512"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptest"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -31,14 +34,11 @@ const (
 	Secret = "enrol-me"
 
 	user, password = "labctl", "right"
-	clockAhead     = time.Hour
 )
 
 // Enrolment is one agent on a server.
 type Enrolment struct {
 	ID, Host, Group, Version string
-	// Stale freezes the last check-in while the status stays good, as after a revert.
-	Stale bool
 	// Behind says that the agent lacks the newest policy or configuration.
 	Behind bool
 }
@@ -47,6 +47,8 @@ type Enrolment struct {
 type Server struct {
 	// SIEM has a range's settings for this server.
 	SIEM inventory.SIEM
+	// FleetServer and Output are where the Fleet stand-in sends agents. Set them before any request.
+	FleetServer, Output netip.AddrPort
 
 	mu       sync.Mutex
 	requests int
@@ -78,11 +80,10 @@ func (s *Server) start(tb testing.TB, specName string, admit func(*http.Request)
 			raw, _ := io.ReadAll(r.Body)
 			s.mu.Lock()
 			defer s.mu.Unlock()
-			if err := api.check(r, raw); err != nil {
+			if err := api.check(r, raw); err != nil && !strings.HasPrefix(r.URL.Path, ownAccount) {
 				tb.Errorf("%s %s breaks the OpenAPI document: %v", r.Method, r.URL, err)
 			}
 			status, answer := s.answer(request{Request: r, raw: raw}, admit, handle)
-			w.Header().Set("Date", s.now().Format(http.TimeFormat))
 			w.Header().Set("Retry-After", "0")
 			w.WriteHeader(status)
 			json.NewEncoder(w).Encode(answer)
@@ -92,9 +93,11 @@ func (s *Server) start(tb testing.TB, specName string, admit func(*http.Request)
 		tb.Errorf("the stand-in lacks %s %s", r.Method, r.URL)
 		w.WriteHeader(http.StatusNotImplemented)
 	})
-	server := httptest.NewServer(mux)
-	tb.Cleanup(server.Close)
-	return inventory.Server{URL: server.URL, User: user, Password: SecretFile(tb, password)}
+	certificate, _ := Certificate(tb, "localhost")
+	return inventory.Server{
+		URL: "https://" + ServeTLS(tb, certificate, mux).String(), User: user, Password: SecretFile(tb, password),
+		TLS: inventory.TLS{Fingerprint: fmt.Sprintf("%x", sha256.Sum256(certificate.Certificate[0]))},
+	}
 }
 
 func (s *Server) answer(r request, admit func(*http.Request) bool, handle func(request) (int, any)) (int, any) {
@@ -104,11 +107,12 @@ func (s *Server) answer(r request, admit func(*http.Request) bool, handle func(r
 	if !admit(r.Request) {
 		return problem(http.StatusUnauthorized, "invalid credentials")
 	}
-	if r.Method != http.MethodGet {
+	_ = json.Unmarshal(r.raw, &r.body) // The spec has checked bodies that should be JSON.
+	status, answer := handle(r)
+	if r.Method != http.MethodGet && status == http.StatusOK {
 		s.writes = append(s.writes, r.Method+" "+r.URL.Path)
 	}
-	_ = json.Unmarshal(r.raw, &r.body) // The spec has checked bodies that should be JSON.
-	return handle(r)
+	return status, answer
 }
 
 func problem(status int, message string) (int, any) { return status, object{"message": message} }
@@ -118,14 +122,7 @@ func hasPassword(r *http.Request) bool {
 	return name == user && word == password
 }
 
-func (s *Server) now() time.Time { return time.Now().Add(clockAhead).UTC() }
-
-func (s *Server) lastSeen(agent Enrolment) string {
-	if agent.Stale {
-		return s.now().Add(-time.Minute).Format(time.RFC3339)
-	}
-	return s.now().Format(time.RFC3339)
-}
+func now() string { return time.Now().UTC().Format(time.RFC3339) }
 
 // page returns at most two items, whatever the request's limit.
 func page(items []object, offset int) []object {
@@ -187,7 +184,8 @@ func (s *Server) Holds(path string) string {
 	return string(text)
 }
 
-// Writes returns the methods and paths of the requests other than GET since the last call.
+// Writes returns the methods and paths of the requests other than GET that
+// have succeeded since the last call.
 func (s *Server) Writes() []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
