@@ -9,17 +9,14 @@ import (
 	"fmt"
 	"strings"
 
+	"labctl.invalid/labctl.git/internal/guest"
 	"labctl.invalid/labctl.git/internal/guest/remote"
 )
 
 // Prefix starts every probe, so that its events can be kept from defenders.
 const Prefix = "labctl-probe-"
 
-// SensorInbox is a file in a Linux guest whose lines the sensor reports. It
-// exists only beside a vendor agent, where the sensor sees no program start.
-const SensorInbox = "/run/labctl-probes"
-
-// viaInbox ends a probe that went into SensorInbox too.
+// viaInbox ends a probe that went into [guest.ProbeInbox] too.
 const viaInbox = "+inbox"
 
 // linuxScript is itself a program with the word among its arguments. Vendor
@@ -39,7 +36,7 @@ func Send(ctx context.Context, m remote.Machine) (string, error) { return Repeat
 // Repeat sends a probe again, for an agent that may have lost it.
 func Repeat(ctx context.Context, m remote.Machine, probe string) (string, error) {
 	word, _ := Word(probe)
-	args := []string{"sh", "-c", linuxScript, "sh", word, SensorInbox}
+	args := []string{"sh", "-c", linuxScript, "sh", word, guest.ProbeInbox}
 	if m.Host().OS.Windows() {
 		args = []string{"cmd.exe", "/c", "echo", word}
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"labctl.invalid/labctl.git/internal/guest"
 	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/inventory"
 )
@@ -23,7 +24,7 @@ func (thisMachine) Host() *inventory.Host {
 }
 
 func (m thisMachine) Run(ctx context.Context, c remote.Command) (remote.Result, error) {
-	c.Args[slices.Index(c.Args, SensorInbox)] = m.inbox
+	c.Args[slices.Index(c.Args, guest.ProbeInbox)] = m.inbox
 	out, err := exec.CommandContext(ctx, c.Args[0], c.Args[1:]...).Output()
 	return remote.Result{Stdout: out}, err
 }
