@@ -19,6 +19,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"labctl.invalid/labctl.git/internal/local/node/firewall"
 	"labctl.invalid/labctl.git/internal/local/node/pve"
 	"labctl.invalid/labctl.git/internal/local/node/qemu"
 	"labctl.invalid/labctl.git/internal/local/node/vnet"
@@ -125,7 +126,7 @@ func (n *Node) serveAPI(id *identity) (net.Addr, error) {
 		Nodes: []pve.Node{{Name: nodeName, Memory: hostMemory(), CPUs: runtime.NumCPU(), Bridges: []pve.Bridge{
 			{Name: rangeBridge, VLANAware: true},
 			{Name: managementBridge, VLANAware: true, CIDR: ownAddress.String()},
-		}}},
+		}, Firewall: firewall.Settings{Options: map[string]string{"enable": "0"}}}}, // nothing filters what reaches the node itself
 		Storages: []pve.Storage{{Name: storageName, Space: func() (int64, int64) { return diskSpace(n.dir) }}},
 		TokenID:  tokenID, Secret: id.secret, AuthDelay: 3 * time.Second,
 		Backend: n.backend, StateFile: filepath.Join(n.dir, "state.json"),
