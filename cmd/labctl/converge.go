@@ -162,7 +162,15 @@ func statusCommand(a *cli) *cobra.Command {
 					return err
 				}
 				status.Hosts, status.Snapshots = orEmpty(status.Hosts), orEmpty(status.Snapshots)
-				return a.answer(cmd, status, "%s", statusText(status))
+				answer := struct {
+					provision.Status
+					Licenses []app.WindowsLicense `json:"windows_licenses,omitempty"`
+				}{status, l.WindowsLicenses(status)}
+				text := statusText(status)
+				for _, license := range answer.Licenses {
+					text += fmt.Sprintf("%s: %s\n", license.Host, license.Detail)
+				}
+				return a.answer(cmd, answer, "%s", text)
 			})
 		},
 	}
