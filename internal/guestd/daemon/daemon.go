@@ -57,6 +57,7 @@ func Run(ctx context.Context, configPath string) error {
 	if config.Audit {
 		parts.Go(func() error { return sensor.WatchAudit(ctx, notifyReady, report) })
 	} else {
+		parts.Go(func() error { return sensor.WatchProbes(ctx, guest.ProbeInbox, report) })
 		notifyReady()
 	}
 	return parts.Wait()
