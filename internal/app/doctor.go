@@ -21,6 +21,7 @@ import (
 // Doctor checks this machine, the cluster and the SIEM. It changes nothing.
 func (l *Lab) Doctor(ctx context.Context) []provision.Finding {
 	findings := append(l.Range.Doctor(ctx), l.checkPrograms(), l.checkSearch(ctx), l.checkIntake())
+	findings = append(findings, l.checkWindows(ctx)...)
 	if l.Spec.SIEM.Kibana != nil {
 		findings = append(findings, l.checkKibana(ctx))
 	}
