@@ -51,6 +51,7 @@ func (r *Range) claimAll(ctx context.Context, s *state, c *cluster, open []*slot
 	defer progress.Step(ctx, "preparing %d VMs", len(open))()
 	lost := make(chan int, len(open))
 	err := each(open, func(sl *slot) error {
+		defer progress.Phase(progress.Host(ctx, sl.host.Name), "cloning")()
 		if v := sl.vm; v != nil {
 			return v.change(ctx, func() error {
 				sl.mark.Before = v.mark.Before
@@ -70,13 +71,10 @@ func (r *Range) claimAll(ctx context.Context, s *state, c *cluster, open []*slot
 	return err
 }
 
-// clonable fails if the slot needs a template that is not there, or a change that only root can make.
+// clonable fails if the slot needs a template that is not there.
 func (s *slot) clonable() error {
 	if s.vm == nil && s.source == nil {
 		return fmt.Errorf("the cluster has no template %s that the token can see; labctl image build makes labctl's own", s.mark.Template)
-	}
-	if o := s.generationID(); o != nil {
-		return o
 	}
 	return nil
 }

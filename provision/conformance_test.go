@@ -47,6 +47,9 @@ func TestConformance(t *testing.T) {
 	ctx := t.Context()
 	r, err := Open(w.spec, w.dir, w.guests)
 	w.must(err)
+	if !*live {
+		r.firewallCycle = 0
+	}
 	t.Cleanup(func() {
 		defer r.Close()
 		if err := r.Down(context.WithoutCancel(ctx)); err != nil {
@@ -92,6 +95,13 @@ func conformAgent(w *world, r *Range) {
 	result, err := w.machines(r)["ws01"].Agent(w.Context(), Command{Args: dies})
 	w.must(err)
 	w.equal("status and output of a killed command", []any{result.Status, string(result.Stdout)}, []any{137, "caf\u00e9\xff"})
+
+	const input = "caf\u00e9, 5 \u20ac, \x00\xff"
+	result, err = w.machines(r)["ws01"].Agent(w.Context(), Command{Args: []string{"cat"}, Stdin: []byte(input)})
+	w.must(err)
+	w.equal("input that is not ASCII", string(result.Stdout), input)
+	_, err = w.machines(r)["ws01"].Agent(w.Context(), Command{Args: []string{"touch", "/5\u20ac"}})
+	w.equal("such an argument is refused", err != nil && strings.Contains(err.Error(), "send it as input"), true)
 }
 
 // pings reports whether a host gets an answer within some tries, since a VLAN change bounces the link.

@@ -3,8 +3,6 @@ package provision
 import (
 	"context"
 	"fmt"
-	"net"
-	"net/netip"
 	"slices"
 	"strings"
 
@@ -24,13 +22,12 @@ type Finding struct {
 type exam struct {
 	*Range
 	findings []Finding
-	// major is the release of Proxmox VE, "8" or "9".
-	major   string
-	cluster *cluster
-	slots   []*slot
+	cluster  *cluster
+	slots    []*slot
 	// unapplied is set if the fabric may yet supply the pool and the bridges.
 	unapplied bool
-	// zones holds the SDN zone of each bridge that is in one.
+	// zones holds the zone of each SDN network. It is "" if the token cannot tell,
+	// which means that it has SDN.Use on the whole zone.
 	zones map[string]string
 }
 
@@ -54,6 +51,7 @@ func (r *Range) Doctor(ctx context.Context) []Finding {
 	e := &exam{Range: r, zones: map[string]string{}}
 	if e.connect(ctx) && e.survey(ctx) {
 		e.allot(ctx)
+		e.obstacles()
 		e.templates()
 		e.bridges(ctx)
 		e.privileges(ctx)
@@ -75,7 +73,7 @@ func (r *Range) Doctor(ctx context.Context) []Finding {
 
 func (e *exam) connect(ctx context.Context) bool {
 	site := e.site()
-	version, err := e.api.Version(ctx)
+	release, err := e.api.Release(ctx)
 	switch {
 	case pve.Untrusted(err):
 		e.fail("tls", "Set proxmox.tls.ca_file to a copy of /etc/pve/pve-root-ca.pem, or proxmox.tls.fingerprint to what pvenode cert info prints.", "%v", err)
@@ -88,12 +86,16 @@ func (e *exam) connect(ctx context.Context) bool {
 		return false
 	}
 	e.otherwise("tls", "the certificate of %s is verified", site.URL)
-	if e.major, _, _ = strings.Cut(version, "."); e.major != "8" && e.major != "9" {
-		e.fail("version", "Use Proxmox VE 8 or 9.", "the cluster runs Proxmox VE %s", version)
-		return false
+	// Older releases take no qcow2 upload, and give Windows guests no SSH key.
+	if release.Before(8, 4) || release.Major > 9 {
+		fix := "Use Proxmox VE 8.4 or 9."
+		if release.Major == 8 {
+			fix = "Run on each node: apt update && apt dist-upgrade"
+		}
+		e.fail("version", fix, "the cluster runs Proxmox VE %s, and labctl needs 8.4 or 9", release)
 	}
-	e.otherwise("version", "the API is that of Proxmox VE %s", version)
-	return true
+	e.otherwise("version", "the API is that of Proxmox VE %s", release)
+	return release.Major == 8 || release.Major == 9
 }
 
 func (e *exam) survey(ctx context.Context) bool {
@@ -101,6 +103,9 @@ func (e *exam) survey(ctx context.Context) bool {
 	if err == nil {
 		e.unapplied = e.spec.Fabric != nil && len(s.Fabric) == 0
 		e.cluster, err = e.Range.survey(ctx, s, everyVM)
+	}
+	if err == nil {
+		err = e.readAbilities(ctx, e.cluster)
 	}
 	if err != nil {
 		e.fail("api", "Check the cluster's health with pvecm status, and try again.", "%v", err)
@@ -156,6 +161,15 @@ func (e *exam) nodes() []string {
 	return slices.Compact(nodes)
 }
 
+// obstacles reports what would make Up refuse.
+func (e *exam) obstacles() {
+	for _, s := range e.slots {
+		for _, o := range e.Range.obstacles(e.cluster, s) {
+			e.fail(o.check, o.fix, "%s", o.problem)
+		}
+	}
+}
+
 func (e *exam) templates() {
 	var names []string
 	for _, s := range e.slots {
@@ -168,62 +182,11 @@ func (e *exam) templates() {
 					"the cluster has no template %s", name)
 			}
 		}
-		if o := s.generationID(); o != nil {
-			e.fail("templates", o.fix, "%s", o.problem)
-		}
 		if name != "" && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
 	e.otherwise("templates", "%s", list(names))
-}
-
-func (e *exam) bridges(ctx context.Context) {
-	site := e.site()
-	tagged := map[string]bool{site.Management.Bridge: site.Management.VLAN != 0}
-	if site.Uplink != nil {
-		tagged[site.Uplink.Bridge] = tagged[site.Uplink.Bridge] || site.Uplink.VLAN != 0
-	}
-	tagged[site.Bridge] = true
-	for _, node := range e.nodes() {
-		all, err := e.api.Bridges(ctx, node)
-		if err != nil {
-			e.fail("bridges", "Check that the node is well, and try again.", "listing the bridges of %s: %v", node, err)
-			continue
-		}
-		for _, name := range sortedKeys(tagged) {
-			if i := slices.IndexFunc(all, func(b pve.Config) bool { return b["iface"] == name }); i >= 0 {
-				e.bridge(node, all[i], tagged[name])
-			} else if !e.unapplied {
-				e.fail("bridges", "Create it under System > Network, and give the token SDN.Use on it.", "%s has no bridge %s that the token can see", node, name)
-			}
-		}
-	}
-	e.otherwise("bridges", "%s", list(sortedKeys(tagged)))
-}
-
-func (e *exam) bridge(node string, bridge pve.Config, tagged bool) {
-	name, wired := bridge["iface"], bridge["bridge_ports"] != "" && bridge["bridge_ports"] != "none"
-	if bridge["zone"] != "" {
-		e.zones[name] = bridge["zone"]
-	}
-	switch {
-	case bridge["type"] != "bridge": // Open vSwitch and SDN networks do not say
-	case tagged && bridge["bridge_vlan_aware"] != "1" && !wired:
-		e.fail("bridges", "Make it VLAN aware under System > Network.", "%s on %s cannot carry VLANs", name, node)
-	case len(e.nodes()) > 1 && !wired:
-		e.fail("bridges", "Give it a port that trunks the VLANs, or list one node in proxmox.nodes.", "%s on %s has no port, so VMs on other nodes are out of reach", name, node)
-	}
-}
-
-func (e *exam) firewall(ctx context.Context) {
-	if on, err := e.api.FirewallOn(ctx); err != nil {
-		e.fail("firewall", "Give the token Sys.Audit on /.", "reading the datacenter's firewall options: %v", err)
-	} else if !on {
-		e.fail("firewall", "Make sure that its rules let you reach the nodes, then run: pvesh set /cluster/firewall/options --enable 1",
-			"the datacenter's firewall is off, so guests could reach each other and the node over the management network")
-	}
-	e.otherwise("firewall", "the datacenter's firewall is on")
 }
 
 func (e *exam) pool(ctx context.Context) {
@@ -235,25 +198,4 @@ func (e *exam) pool(ctx context.Context) {
 		e.fail("pool", "Run: pveum pool add "+pool, "there is no pool %s that the token can see", pool)
 	}
 	e.otherwise("pool", "%s exists", pool)
-}
-
-// route sends nothing to the management network, where no guest need be yet.
-func (e *exam) route(ctx context.Context) {
-	management := e.site().Management
-	if management.Jump != nil {
-		if err := e.network.LogOn(ctx); err != nil {
-			e.fail("route", "Check the address, user, key_file and host_key under proxmox.management.jump.", "%v", err)
-		}
-		e.otherwise("route", "the jump host %s accepts the key", management.Jump.Address)
-		return
-	}
-	own, _ := net.InterfaceAddrs()
-	if !slices.ContainsFunc(own, func(address net.Addr) bool {
-		prefix, err := netip.ParsePrefix(address.String())
-		return err == nil && prefix.Addr() == management.Controller
-	}) {
-		e.fail("route", "Give this machine that address on the management network, or set proxmox.management.controller or proxmox.management.jump.",
-			"guests accept SSH from %s only, which is not an address of this machine", management.Controller)
-	}
-	e.otherwise("route", "this machine is %s on %s", management.Controller, management.CIDR)
 }

@@ -1,20 +1,20 @@
 package provision
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"labctl.invalid/labctl.git/inventory"
+	"labctl.invalid/labctl.git/provision/internal/pve"
 )
 
 // importedDisk is the size in MiB that a disk is taken to have before its template exists.
 const importedDisk = 4 << 10
 
-// disks returns the storage that holds or would hold a slot's disks.
-func (e *exam) disks(s *slot) string {
-	switch {
-	case s.vm != nil:
-		return s.vm.config.BootStorage()
-	case s.source != nil && e.site().Clone != inventory.CloneFull:
+// bootStorage returns the storage that would hold a new VM's boot disk.
+func (e *exam) bootStorage(s *slot) string {
+	if s.source != nil && e.site().Clone != inventory.CloneFull {
 		return s.source.config.BootStorage() // a linked clone stays with its template
 	}
 	return e.site().Storage
@@ -26,25 +26,27 @@ func (e *exam) storage() {
 		if s.node == "" {
 			continue
 		}
-		name := e.disks(s)
-		storage, found := e.cluster.storage(s.node, name)
-		can, known := abilities[storage.PluginType]
-		switch {
-		case !found:
-			e.fail("storage", "Check proxmox.storage against pvesm status, and give the token Datastore.Audit on it.", "%s has no storage %s that the token can see", s.node, name)
-		case !storage.Holds("images"):
-			e.fail("storage", "Choose another storage, or add the content type under Datacenter > Storage.", "%s does not hold disk images", name)
-		case known && !can.snapshots:
-			e.fail("storage", "Use LVM-thin, ZFS, Ceph RBD, a directory or NFS.", "%s (%s) cannot take snapshots or make linked clones", name, storage.PluginType)
-		case can.files && s.source != nil && site.Clone != inventory.CloneFull && !s.source.config.BootsFromQCOW2():
-			e.fail("storage", "Convert the template's disk to qcow2, or set proxmox.clone to full.", "the template %s is not in qcow2, which snapshots on %s need", s.mark.Template, name)
+		for _, disk := range e.disksOf(e.cluster, s) {
+			if storage, found := e.cluster.storage(s.node, disk.Storage); !found {
+				e.fail("storage", "Check proxmox.storage against pvesm status, and give the token Datastore.Audit on it.", "%s has no storage %s that the token can see", s.node, disk.Storage)
+			} else if !storage.Holds("images") {
+				e.fail("storage", "Choose another proxmox.storage, or run: "+addContent(storage, "images"), "%s does not hold disk images", disk.Storage)
+			}
 		}
-		if uploads, _ := e.cluster.storage(s.node, site.ImportStorage); s.vm == nil && s.source == nil && !uploads.Holds("import") {
-			e.fail("storage", "Add the content type Import to it under Datacenter > Storage, or set proxmox.import_storage.",
-				"the image cannot be uploaded to %s on %s", site.ImportStorage, s.node)
+		if uploads, found := e.cluster.storage(s.node, site.ImportStorage); s.vm == nil && s.source == nil && e.imageFor(s) == nil && !uploads.Holds("import") {
+			fix := "Set proxmox.import_storage to a directory or NFS storage on which the token has Datastore.Audit."
+			if found && e.cluster.keepsFiles(s.node, site.ImportStorage) {
+				fix = "Choose another proxmox.import_storage, or run: " + addContent(uploads, "import")
+			}
+			e.fail("storage", fix, "the image cannot be uploaded to %s on %s", site.ImportStorage, s.node)
 		}
 	}
-	e.otherwise("storage", "%s can clone and take snapshots", site.Storage)
+	e.otherwise("storage", "%s can clone, and every disk can be snapshotted", site.Storage)
+}
+
+// addContent returns the command that adds a content type. It names the present ones, or they would go.
+func addContent(storage pve.Resource, content string) string {
+	return fmt.Sprintf("pvesm set %s --content %s", storage.Storage, strings.Join(append(pve.Words(storage.Content), content), ","))
 }
 
 // footprint returns the MiB that a new VM takes at once: a snapshot's room for
@@ -65,7 +67,7 @@ func (e *exam) room() {
 	space, free, memory := map[string]int{}, map[string]int{}, map[string]int{}
 	for _, s := range slices.DeleteFunc(slices.Clone(e.slots), func(s *slot) bool { return s.vm != nil || s.node == "" }) {
 		memory[s.node] += int(s.host.Memory)
-		if storage, _ := e.cluster.storage(s.node, e.disks(s)); storage.MaxDisk > 0 {
+		if storage, _ := e.cluster.storage(s.node, e.bootStorage(s)); storage.MaxDisk > 0 {
 			key := e.cluster.storageKey(s.node, storage.Storage)
 			space[key] += e.footprint(s)
 			free[key] = int((storage.MaxDisk - storage.Disk) >> 20)

@@ -3,15 +3,10 @@ package provision
 import (
 	"fmt"
 	"net/netip"
-	"os"
-	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 	"testing"
 
 	node "labctl.invalid/labctl.git/internal/local/node/pve"
-	"labctl.invalid/labctl.git/internal/testutil/testenv"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -50,20 +45,22 @@ func TestDoctorFindsEachProblem(t *testing.T) {
 		config node.Config
 		edit   func(*world)
 	}{
-		"version: the cluster runs Proxmox VE 7":      {config: node.Config{Version: 7}},
-		"firewall: the datacenter's firewall is off":  {config: node.Config{FirewallOff: true}},
-		"storage: thick (lvm) cannot take snapshots":  {config: node.Config{Storages: []node.Storage{{Name: "thick", Type: node.LVM}}}},
-		"storage: local does not hold disk images":    {config: node.Config{Storages: []node.Storage{{Name: "local", Content: []string{"iso"}}}}},
-		"room: local on pve1 has":                     {config: node.Config{Storages: []node.Storage{{Name: "local", Bytes: 6 << 30}}}},
-		"room: pve1 has 1024 MiB of memory free":      {config: node.Config{Nodes: nodes(1)}},
-		"bridges: pve1 has no bridge vmbr1":           {config: node.Config{Nodes: bridges(node.Bridge{Name: "vmbr0", VLANAware: true})}},
-		"bridges: vmbr0 on pve1 cannot carry VLANs":   {config: node.Config{Nodes: bridges(node.Bridge{Name: "vmbr0"}, node.Bridge{Name: "vmbr1"})}},
-		"token: https://127.0.0.1:1 refuses":          {edit: func(w *world) { w.spec.Proxmox.TokenID += "x" }},
-		"nodes: pve9 is not among the nodes online":   {edit: func(w *world) { w.spec.Proxmox.Nodes = []string{"pve1", "pve9"} }},
-		"pool: there is no pool labs":                 {edit: func(w *world) { w.spec.Proxmox.Pool = "labs" }},
-		"vmids: no VMID in 9000-9001":                 {edit: func(w *world) { w.spec.Proxmox.VMIDs.Last = 9001 }},
-		"vlans: the network office is pinned":         {edit: func(w *world) { w.spec.Networks[0].VLAN = 1000 }},
-		"templates: the cluster has no template mine": {edit: func(w *world) { w.spec.Hosts[0].Template = "mine" }},
+		"version: the cluster runs Proxmox VE 7":                         {config: node.Config{Version: 7}},
+		"version: the cluster runs Proxmox VE 8.3, and labctl needs 8.4": {config: node.Config{Release: "8.3"}},
+		"firewall: the datacenter's firewall is off":                     {config: node.Config{FirewallOff: true}},
+		"storage: thick (lvm) cannot take snapshots":                     {config: node.Config{Storages: []node.Storage{{Name: "thick", Type: node.LVM}}}},
+		"storage: local does not hold disk images":                       {config: node.Config{Storages: []node.Storage{{Name: "local", Content: []string{"iso"}}}}},
+		"bridges: the SDN network lab cannot carry VLANs":                {config: node.Config{VNets: []node.VNet{{Name: "lab", Zone: "labs"}}}, edit: func(w *world) { w.spec.Proxmox.Bridge = "lab" }},
+		"room: local on pve1 has":                                        {config: node.Config{Storages: []node.Storage{{Name: "local", Bytes: 6 << 30}}}},
+		"room: pve1 has 1024 MiB of memory free":                         {config: node.Config{Nodes: nodes(1)}},
+		"bridges: pve1 has no bridge vmbr1":                              {config: node.Config{Nodes: bridges(node.Bridge{Name: "vmbr0", VLANAware: true})}},
+		"bridges: vmbr0 on pve1 cannot carry VLANs":                      {config: node.Config{Nodes: bridges(node.Bridge{Name: "vmbr0"}, node.Bridge{Name: "vmbr1"})}},
+		"token: https://127.0.0.1:1 refuses":                             {edit: func(w *world) { w.spec.Proxmox.TokenID += "x" }},
+		"nodes: pve9 is not among the nodes online":                      {edit: func(w *world) { w.spec.Proxmox.Nodes = []string{"pve1", "pve9"} }},
+		"pool: there is no pool labs":                                    {edit: func(w *world) { w.spec.Proxmox.Pool = "labs" }},
+		"vmids: no VMID in 9000-9001":                                    {edit: func(w *world) { w.spec.Proxmox.VMIDs.Last = 9001 }},
+		"vlans: the network office is pinned":                            {edit: func(w *world) { w.spec.Networks[0].VLAN = 1000 }},
+		"templates: the cluster has no template mine":                    {edit: func(w *world) { w.spec.Hosts[0].Template = "mine" }},
 		"fabric: exec": {edit: func(w *world) { w.spec.Fabric = &inventory.Fabric{Binary: "/nowhere/tofu"} }},
 		"route: guests accept SSH from 127.77.0.1": {edit: func(w *world) { w.spec.Proxmox.Management.Controller = netip.MustParseAddr("127.77.0.1") }},
 		"storage: the image cannot be uploaded to x": {edit: func(w *world) {
@@ -95,56 +92,5 @@ func TestCertificatesAreVerified(t *testing.T) {
 		if got := failures(r.Doctor(t.Context())); !strings.HasPrefix(got, want) || want == "" && got != "" {
 			t.Errorf("trusting %+v: got %q, want %q", trust, got, want)
 		}
-	}
-}
-
-// documentedACL reads the roles and grants from the commands in the hardware guide.
-func documentedACL(t *testing.T, version int) map[string][]string {
-	guide, err := os.ReadFile(filepath.Join(testenv.Root(t), "docs", "hardware.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	text := strings.ReplaceAll(string(guide), "\\\n", "")
-	if version == 8 {
-		text = strings.ReplaceAll(text, "VM.GuestAgent.Unrestricted", "VM.Monitor")
-	}
-	roles, acl := map[string][]string{}, map[string][]string{}
-	for _, m := range regexp.MustCompile(`pveum role add (\w+) +--privs "([^"]+)"`).FindAllStringSubmatch(text, -1) {
-		roles[m[1]] = strings.Fields(m[2])
-	}
-	for _, m := range regexp.MustCompile(`pveum acl modify (\S+) +--roles (\w+)`).FindAllStringSubmatch(text, -1) {
-		acl[m[1]] = slices.Clone(roles[m[2]])
-	}
-	return acl
-}
-
-func TestTheDocumentedRoleIsEnoughAndNoMore(t *testing.T) {
-	for _, version := range []int{8, 9} {
-		acl := documentedACL(t, version)
-		config := node.Config{Version: version, ACL: acl, Pools: []string{"labctl"}, Storages: []node.Storage{{Name: "local-lvm", Type: node.LVMThin}, {Name: "local"}}}
-		simulate(t, config, func(w *world) {
-			w.spec.Proxmox.Pool, w.spec.Hosts[0].Disk = "labctl", 8<<10
-			for i := range w.spec.Hosts {
-				w.spec.Hosts[i].Template = TemplateName(inventory.Debian12, "new")
-			}
-			for path, privileges := range acl {
-				for i, privilege := range privileges {
-					if path == "/" && privilege == "VM.Audit" { // it is wanted below, on /vms
-						continue
-					}
-					acl[path] = slices.Delete(slices.Clone(privileges), i, i+1)
-					if got := w.doctor(); !regexp.MustCompile("the token lacks " + privilege + " on " + path).MatchString(got) {
-						w.Errorf("without %s on %s, doctor says %q", privilege, path, got)
-					}
-				}
-				acl[path] = privileges
-			}
-			w.equal("failures", w.doctor(), "")
-			w.do(w.makeTemplate("new"), up, snapshot("two"), isolate("ws01"), release("ws01"), revert(""))
-			w.equal("failures once up", w.doctor(), "")
-			w.once("DELETE", "{vmid}", node.Fault{Status: 596, After: true})
-			w.do(down)
-			w.equal("VMs left", len(w.VMs()), 3)
-		})
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"labctl.invalid/labctl.git/inventory"
+	"labctl.invalid/labctl.git/provision/internal/pve"
 )
 
 // usableNodes returns the nodes that are online and that the file allows.
@@ -81,5 +82,7 @@ func (r *Range) chooseSource(c *cluster, s *slot, nodes []string) error {
 }
 
 func (r *Range) clonesAcross(c *cluster, source *vm, node string) bool {
-	return c.shared(node, source.config.BootStorage()) && (r.site().Clone != inventory.CloneFull || c.shared(node, r.site().Storage))
+	local := func(disk pve.Disk) bool { return !c.shared(node, disk.Storage) }
+	return c.shared(node, source.config.BootStorage()) && !slices.ContainsFunc(source.config.Disks(), local) &&
+		(r.site().Clone != inventory.CloneFull || c.shared(node, r.site().Storage))
 }

@@ -34,8 +34,8 @@ const Baseline = "baseline"
 // ErrNotUp means that the cluster does not hold the range as its file describes it.
 var ErrNotUp = errors.New("run labctl up")
 
-// writerPatience lets brief commands that start together take turns.
-const writerPatience = 3 * time.Second
+// writerTimeout is how long a writer waits for another, so that brief commands can take turns.
+const writerTimeout = 3 * time.Second
 
 // Range is a range on its cluster. Its methods are safe for concurrent use.
 //
@@ -47,6 +47,8 @@ type Range struct {
 	software Software
 	api      *pve.Client
 	network  *guestssh.Network
+	// firewallCycle is the constant, except in tests that run on the real clock.
+	firewallCycle time.Duration
 	// effective is spec.Proxmox with the fabric's outputs applied.
 	effective atomic.Pointer[inventory.Proxmox]
 
@@ -78,7 +80,7 @@ func open(spec *inventory.Range, dir string, software Software, transport http.R
 		return nil, fmt.Errorf("proxmox.token: %w", err)
 	}
 	r := &Range{
-		spec: spec, dir: dir, software: software,
+		spec: spec, dir: dir, software: software, firewallCycle: firewallCycle,
 		api:      pve.New(spec.Proxmox.URL, spec.Proxmox.TokenID, secret, transport),
 		network:  &guestssh.Network{Jump: spec.Proxmox.Management.Jump},
 		writer:   flock.New(filepath.Join(dir, "writer.lock")),
@@ -118,7 +120,7 @@ func (r *Range) becomeWriter(ctx context.Context) error {
 	if err := os.MkdirAll(r.dir, 0o700); err != nil {
 		return fmt.Errorf("making the state folder: %w", err)
 	}
-	ctx, cancel := context.WithTimeout(ctx, writerPatience)
+	ctx, cancel := context.WithTimeout(ctx, writerTimeout)
 	defer cancel()
 	_, err := r.writer.TryLockContext(ctx, 20*time.Millisecond)
 	if errors.Is(err, context.DeadlineExceeded) {

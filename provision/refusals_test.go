@@ -2,7 +2,6 @@ package provision
 
 import (
 	"fmt"
-	"maps"
 	"testing"
 
 	node "labctl.invalid/labctl.git/internal/local/node/pve"
@@ -13,18 +12,10 @@ func sends(key string) func(node.Request) bool {
 	return func(r node.Request) bool { return r.Params.Has(key) }
 }
 
-// addTemplate adds a copy of the world's template, with some settings changed.
-func (w *world) addTemplate(id int, name string, settings map[string]string) {
-	template := w.VM(templateID)
-	template.ID, template.Config["name"] = id, name
-	maps.Copy(template.Config, settings)
-	w.AddVM(*template)
-}
-
 func TestNoTagIsEverWritten(t *testing.T) {
-	simulate(t, node.Config{}, func(w *world) {
+	simulate(t, node.Config{Tags: node.TagPolicy{Allow: "none"}}, func(w *world) {
 		w.equal("requests with tags", w.count(sends("tags"), func() { w.do(w.makeTemplate("bbbb"), up, revert("")) }), 0)
-		w.set("ws01", "tags", "the-operators")
+		w.SetConfig(w.vm("ws01").ID, "tags", "the-operators")
 		w.equal("plan", w.plan(), []string(nil))
 		w.dir = w.TempDir()
 		w.do(down)
@@ -34,10 +25,10 @@ func TestNoTagIsEverWritten(t *testing.T) {
 
 func TestAControllerInheritsItsGenerationID(t *testing.T) {
 	const generated = "c2d0a1f4-52a7-4f0e-8a35-6a4c1d0e9b77"
-	for _, vmgenid := range []string{"0", generated} {
+	for _, vmgenid := range []string{"0", "", generated} {
 		simulate(t, node.Config{}, func(w *world) {
-			settings := map[string]string{"vmgenid": vmgenid}
-			w.addTemplate(500, TemplateName(inventory.Windows2022, "aaaa"), settings)
+			w.AddTemplate(500, TemplateName(inventory.Windows2022, "aaaa"))
+			w.SetConfig(500, "vmgenid", vmgenid)
 			w.spec.Hosts[1].OS = inventory.Windows2022
 			w.equal("failures without a controller", w.doctor(), "")
 			w.spec.Hosts[1].Roles = []inventory.Role{inventory.RoleDC}
@@ -45,11 +36,12 @@ func TestAControllerInheritsItsGenerationID(t *testing.T) {
 				const command = "Run on pve1: qm set 500 --vmgenid 0"
 				w.finds("templates: VM 500", command)
 				w.equal("writes", w.count(node.Request.Writes, func() { w.refuses(up, "ws01", command) }), 0)
-				return
+				w.SetConfig(500, "vmgenid", "0")
 			}
 			w.equal("failures", w.doctor(), "")
 			w.equal("requests with vmgenid", w.count(sends("vmgenid"), func() { w.do(up, revert("")) }), 0)
-			w.equal("vmgenid", w.vm("ws01").Config["vmgenid"], vmgenid)
+			config := w.vm("ws01").Config
+			w.equal("generation ID and user", []any{hasGenerationID(config), config["ciuser"]}, []any{false, "Administrator"})
 		})
 	}
 }

@@ -22,9 +22,11 @@ type playedGuests struct {
 	broken map[string]string
 	// stuck is a host that cannot flush.
 	stuck string
+	// checkTime is how long a guest's checks take.
+	checkTime time.Duration
 }
 
-func play(g *nodetest.Guest, args []string, _ []byte) nodetest.Result {
+func play(g *nodetest.Guest, args []string, stdin []byte) nodetest.Result {
 	last := args[len(args)-1]
 	switch args[0] {
 	case "touch":
@@ -38,6 +40,8 @@ func play(g *nodetest.Guest, args []string, _ []byte) nodetest.Result {
 			g.SetTime(time.Unix(seconds, 0))
 		}
 		return nodetest.Result{Stdout: fmt.Sprintln(g.Now().Unix())}
+	case "cat":
+		return nodetest.Result{Stdout: string(stdin)}
 	case "sh":
 		return nodetest.Result{Signal: 9, Stdout: "caf\u00e9\xff", Polls: 2}
 	}
@@ -90,6 +94,7 @@ func (p *playedGuests) Resume(ctx context.Context, m Machine) error {
 }
 
 func (p *playedGuests) Check(ctx context.Context, m Machine, marker string) error {
+	time.Sleep(p.checkTime)
 	if check := p.broken[m.Host().Name]; check != "" {
 		return errors.New(check)
 	}

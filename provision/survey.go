@@ -19,6 +19,9 @@ type cluster struct {
 	ours, others []*vm
 	// unreachable holds what seem to be the range's VMs, on nodes that are offline.
 	unreachable []*vm
+	// release and chained, the storages that keep snapshots as volume chains, are read for writers and Doctor.
+	release pve.Release
+	chained map[string]bool
 }
 
 // A scope picks the VMs that a survey reads besides the likely ones.
@@ -115,7 +118,21 @@ func (r *Range) settle(ctx context.Context, s *state, also scope) (*cluster, err
 			return nil, fmt.Errorf("%s: its clone was cut off: %w", s.VMs[v.ID], &stuckError{v.VM, "clone"})
 		}
 	}
-	return c, c.reachable()
+	if err := c.reachable(); err != nil {
+		return nil, err
+	}
+	return c, r.readAbilities(ctx, c)
+}
+
+// readAbilities adds what the list of resources does not tell about snapshots.
+func (r *Range) readAbilities(ctx context.Context, c *cluster) (err error) {
+	if c.release, err = r.api.Release(ctx); err != nil {
+		return fmt.Errorf("reading the version: %w", err)
+	}
+	if !c.release.Before(9, 0) {
+		c.chained, err = r.api.ChainedStorages(ctx)
+	}
+	return err
 }
 
 func (c *cluster) reachable() error {

@@ -178,7 +178,7 @@ func (r *Range) importDisk(ctx context.Context, c *cluster, node string, m mark,
 		return v.Create(ctx, params)
 	})
 	if err := r.api.DeleteVolume(ctx, node, site.ImportStorage, volume); err != nil {
-		progress.Printf(ctx, "%s is no longer needed, but could not be deleted: %v", volume, err)
+		progress.Printf(ctx, "the upload is no longer needed, but could not be deleted (%v). To delete it, run on %s: pvesm free %s", err, node, volume)
 	}
 	return v, err
 }

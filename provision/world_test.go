@@ -13,6 +13,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	node "labctl.invalid/labctl.git/internal/local/node/pve"
 	"labctl.invalid/labctl.git/internal/testutil/nodetest"
@@ -46,20 +47,37 @@ type world struct {
 	dir       string
 	guests    *playedGuests
 	transport http.RoundTripper
+
+	firewallCycle time.Duration
 }
 
 // simulate runs a test on a simulated clock, so that tasks and retries take no real time.
 func simulate(t *testing.T, config node.Config, test func(*world)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) { test(newWorld(t, config)) })
+	simulateWith(t, nodetest.Options{Config: config}, test)
 }
 
+func simulateWith(t *testing.T, options nodetest.Options, test func(*world)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		w := startWorld(t, options)
+		w.firewallCycle = firewallCycle
+		test(w)
+	})
+}
+
+// newWorld is for tests on the real clock, which do not wait for the firewall.
 func newWorld(tb testing.TB, config node.Config) *world {
+	return startWorld(tb, nodetest.Options{Config: config})
+}
+
+func startWorld(tb testing.TB, options nodetest.Options) *world {
 	spec, err := inventory.Parse("range.yaml", []byte(smallRange))
 	if err != nil {
 		tb.Fatal(err)
 	}
-	cluster := nodetest.Start(tb, nodetest.Options{Config: config, Exec: play})
+	options.Exec = play
+	cluster := nodetest.Start(tb, options)
 	w := &world{TB: tb, Cluster: cluster, spec: spec, dir: tb.TempDir(), guests: &playedGuests{}, transport: cluster}
 	token := filepath.Join(tb.TempDir(), "token")
 	w.must(os.WriteFile(token, []byte(nodetest.Secret), 0o600))
@@ -71,8 +89,8 @@ func newWorld(tb testing.TB, config node.Config) *world {
 		Management: inventory.Management{Bridge: "vmbr1", CIDR: netip.MustParsePrefix("127.77.0.0/22"), Controller: netip.MustParseAddr("127.0.0.1")},
 		Parallel:   inventory.Parallel{Node: 8, Storage: 2},
 	}
-	if len(config.Storages) > 0 {
-		spec.Proxmox.Storage = config.Storages[0].Name
+	if len(options.Storages) > 0 {
+		spec.Proxmox.Storage = options.Storages[0].Name
 	}
 	w.AddTemplate(templateID, TemplateName(inventory.Debian12, "aaaa"))
 	w.AddVM(node.VM{ID: foreignID, Config: map[string]string{
@@ -132,6 +150,7 @@ func release(host string) operation {
 func (w *world) open() *Range {
 	r, err := open(w.spec, w.dir, w.guests, w.transport)
 	w.must(err)
+	r.firewallCycle = w.firewallCycle
 	return r
 }
 

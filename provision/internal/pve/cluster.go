@@ -33,11 +33,39 @@ func (c *Client) Resources(ctx context.Context) ([]Resource, error) {
 	return all, nil
 }
 
-// Version returns the release, such as 9.1.1.
-func (c *Client) Version(ctx context.Context) (string, error) {
+// Release is a version of Proxmox VE.
+type Release struct{ Major, Minor int }
+
+func (r Release) String() string { return fmt.Sprintf("%d.%d", r.Major, r.Minor) }
+
+// Before reports whether r is older than major.minor.
+func (r Release) Before(major, minor int) bool {
+	return r.Major < major || r.Major == major && r.Minor < minor
+}
+
+// Release returns that of the node which answers the API.
+func (c *Client) Release(ctx context.Context) (r Release, _ error) {
 	var reply Config
-	err := c.get(ctx, "/version", nil, &reply)
-	return reply["version"], err
+	if err := c.get(ctx, "/version", nil, &reply); err != nil {
+		return r, err
+	}
+	if _, err := fmt.Sscanf(reply["version"], "%d.%d", &r.Major, &r.Minor); err != nil {
+		return r, fmt.Errorf("want a version such as 9.1.1, got %q", reply["version"])
+	}
+	return r, nil
+}
+
+// ChainedStorages returns those that keep snapshots as chains of volumes.
+func (c *Client) ChainedStorages(ctx context.Context) (map[string]bool, error) {
+	var storages []Config
+	if err := c.get(ctx, "/storage", nil, &storages); err != nil {
+		return nil, fmt.Errorf("reading the storages' settings: %w", err)
+	}
+	chained := map[string]bool{}
+	for _, storage := range storages {
+		chained[storage["storage"]] = storage["snapshot-as-volume-chain"] == "1"
+	}
+	return chained, nil
 }
 
 // Free reports whether a VMID is unused, even by VMs that the token cannot see.
@@ -58,25 +86,11 @@ func (c *Client) Privileges(ctx context.Context, path string) (map[string]Number
 	return reply[path], err
 }
 
-// FirewallOn reports whether the cluster's firewall is enabled, without which no VM's is.
-func (c *Client) FirewallOn(ctx context.Context) (bool, error) {
-	var options struct{ Enable Number }
-	err := c.get(ctx, "/cluster/firewall/options", nil, &options)
-	return options.Enable != 0, err
-}
-
 // HasPool reports whether the pool exists.
 func (c *Client) HasPool(ctx context.Context, pool string) (bool, error) {
 	var pools []Config
 	err := c.get(ctx, "/pools", nil, &pools)
 	return slices.ContainsFunc(pools, func(p Config) bool { return p["poolid"] == pool }), err
-}
-
-// Bridges lists a node's bridges and SDN networks.
-func (c *Client) Bridges(ctx context.Context, node string) ([]Config, error) {
-	var bridges []Config
-	err := c.get(ctx, nodePath(node, "/network"), Params{"type": "any_bridge"}, &bridges)
-	return bridges, err
 }
 
 // Upload copies a disk image to a storage, which checks its digest, and returns its volume.

@@ -1,6 +1,7 @@
 package pve
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"regexp"
@@ -76,17 +77,37 @@ func (c Config) HasCloudInit() bool {
 	return slices.ContainsFunc(c.keys(diskKey), func(key string) bool { return strings.Contains(c[key], "cloudinit") })
 }
 
-// BootsFromQCOW2 reports whether the boot disk is a qcow2 file.
-func (c Config) BootsFromQCOW2() bool {
-	key, _ := c.BootDisk()
-	return strings.Contains(c[key], ".qcow2")
+// Disk is a volume that a VM's snapshots must cover.
+type Disk struct {
+	// Key is its place in the config, such as scsi0.
+	Key, Storage string
+	QCOW2        bool
+}
+
+// TPMState is the key of the disk that holds a TPM's state.
+const TPMState = "tpmstate0"
+
+func (c Config) disk(key string) Disk {
+	volume, _, _ := strings.Cut(cmp.Or(Property(c[key], "file"), c[key]), ",")
+	storage, _, _ := strings.Cut(volume, ":")
+	return Disk{Key: key, Storage: storage, QCOW2: strings.HasSuffix(volume, ".qcow2")}
+}
+
+// Disks returns all that are not CDs, with the EFI variables and the TPM's state.
+func (c Config) Disks() []Disk {
+	var disks []Disk
+	for _, key := range append(c.keys(diskKey), "efidisk0", TPMState) {
+		if c[key] != "" && Property(c[key], "media") != "cdrom" {
+			disks = append(disks, c.disk(key))
+		}
+	}
+	return disks
 }
 
 // BootStorage returns the storage that holds the boot disk.
 func (c Config) BootStorage() string {
 	key, _ := c.BootDisk()
-	storage, _, _ := strings.Cut(strings.TrimPrefix(c[key], "file="), ":")
-	return storage
+	return c.disk(key).Storage
 }
 
 // BootDisk returns the key and the size in MiB of the first disk in the boot
