@@ -14,6 +14,7 @@ import (
 
 	"labctl.invalid/labctl.git/internal/base/atomicfile"
 	"labctl.invalid/labctl.git/internal/base/wait"
+	"labctl.invalid/labctl.git/internal/guest/winstate"
 )
 
 const (
@@ -171,11 +172,21 @@ func (g *Guest) attempt(ctx context.Context, relearn bool) (*ssh.Client, error) 
 	if err != nil {
 		return nil, err
 	}
-	conn, err := g.target.Network.dial(ctx, g.target.Address)
-	if err != nil {
-		return nil, err
+	users := []string{User(g.target.Windows)}
+	if g.target.Windows { // A guest lacks labctl's own account until it has been set up.
+		users = []string{winstate.Account, User(true)}
 	}
-	return handshake(ctx, conn, User(g.target.Windows), g.target.Key, hostKey)
+	var client *ssh.Client
+	for _, user := range users {
+		var conn net.Conn
+		if conn, err = g.target.Network.dial(ctx, g.target.Address); err != nil {
+			break
+		}
+		if client, err = handshake(ctx, conn, user, g.target.Key, hostKey); err == nil {
+			break
+		}
+	}
+	return client, err
 }
 
 // HostKey returns the guest's public key. It asks the guest if none is kept or

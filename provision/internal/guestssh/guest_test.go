@@ -40,6 +40,20 @@ func expectOutput(t *testing.T, g *Guest, want string, args ...string) {
 	}
 }
 
+func TestWindowsIsEnteredAsLabctlOnceThatAccountExists(t *testing.T) {
+	for unknown, want := range map[string]string{"": "labctl", "labctl": "Administrator"} {
+		g, s := startGuest(t)
+		s.mu.Lock()
+		g.target.Windows, s.unknown = true, unknown
+		s.mu.Unlock()
+		if l, err := g.connected(t.Context()); err != nil {
+			t.Error(err)
+		} else if got := l.client.User(); got != want {
+			t.Errorf("logged on as %s, want %s", got, want)
+		}
+	}
+}
+
 var awkward = []string{"", "a b", "it's", `"q"`, "$HOME", "`id`", "%PATH%", "a;b&c|d", "*", `back\`, `two words\`, `\"`, "line\nbreak", "\u2019é"}
 
 func TestArgumentsArriveAsTheyAre(t *testing.T) {

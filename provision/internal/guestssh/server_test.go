@@ -24,6 +24,8 @@ type server struct {
 	mu     sync.Mutex
 	conns  []net.Conn
 	logons int
+	// unknown is a user who cannot log on.
+	unknown string
 	// played answers commands in sh's place, if it returns true.
 	played func(command string, out io.Writer) bool
 }
@@ -44,12 +46,15 @@ func startServer(t *testing.T, authorized ssh.PublicKey) *server {
 	}
 	s := &server{address: listener.Addr().String()}
 	s.hostKey, _ = newKey(t)
-	config := &ssh.ServerConfig{PublicKeyCallback: func(_ ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
+	config := &ssh.ServerConfig{PublicKeyCallback: func(conn ssh.ConnMetadata, key ssh.PublicKey) (*ssh.Permissions, error) {
 		if !bytes.Equal(key.Marshal(), authorized.Marshal()) {
 			return nil, errors.New("unknown key")
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
+		if conn.User() == s.unknown {
+			return nil, errors.New("unknown user")
+		}
 		s.logons++
 		return nil, nil
 	}}
