@@ -81,7 +81,7 @@ func (v *vm) usesVLAN(vlan int) bool {
 	return false
 }
 
-// networkVLANs settles the networks whose VLAN is pinned or already claimed.
+// networkVLANs returns the VLAN of each network whose VLAN is pinned or already claimed.
 func (r *Range) networkVLANs(pool *vlanPool, ours []*vm) (map[string]int, error) {
 	vlans := map[string]int{}
 	for _, network := range r.spec.Networks {

@@ -21,7 +21,7 @@ const maxRounds = 25
 // nothing to write. Of two ranges that race, at least one sees the other.
 func (r *Range) populate(ctx context.Context, s *state) ([]*vm, error) {
 	for range maxRounds {
-		c, err := r.settle(ctx, s, everyVM)
+		c, err := r.surveyIdle(ctx, s, everyVM)
 		if err != nil {
 			return nil, err
 		}

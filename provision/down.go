@@ -15,19 +15,19 @@ import (
 // still lists it, and then the fabric. Templates stay.
 func (r *Range) Down(ctx context.Context) error {
 	return r.exclusively(ctx, func(s *state) error {
-		c, err := r.settle(ctx, s, everyVM)
+		c, err := r.surveyIdle(ctx, s, everyVM)
 		if err != nil {
 			return err
 		}
 		if len(c.ours) > 0 {
 			// Removing the VMs may be the way to make room.
-			if err := s.unsettle("labctl down has not finished"); err != nil && !errors.Is(err, syscall.ENOSPC) {
+			if err := s.markDirty("labctl down has not finished"); err != nil && !errors.Is(err, syscall.ENOSPC) {
 				return err
 			}
 			if err := r.destroyAll(ctx, c, c.ours); err != nil {
 				return err
 			}
-			if c, err = r.settle(ctx, s, everyVM); err != nil {
+			if c, err = r.surveyIdle(ctx, s, everyVM); err != nil {
 				return err
 			}
 		}

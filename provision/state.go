@@ -66,8 +66,8 @@ func (s *state) save() error {
 	return atomicfile.Write(s.path, append(data, '\n'), 0o600)
 }
 
-// unsettle records, before the first write, that only a revert makes the range clean.
-func (s *state) unsettle(reason string) error {
+// markDirty records, before the first write, that only a revert makes the range clean.
+func (s *state) markDirty(reason string) error {
 	s.Dirty, s.NeedsRevert = reason, true
 	return s.save()
 }

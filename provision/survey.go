@@ -93,9 +93,9 @@ func (r *Range) read(ctx context.Context, s *state, c *cluster, also scope) (*cl
 	return c, nil
 }
 
-// settle is survey for a writer. It first waits for the tasks that an
+// surveyIdle is survey for a writer. It first waits for the tasks that an
 // interrupted command left running, and fails if part of the range is out of reach.
-func (r *Range) settle(ctx context.Context, s *state, also scope) (*cluster, error) {
+func (r *Range) surveyIdle(ctx context.Context, s *state, also scope) (*cluster, error) {
 	resources, err := r.api.Resources(ctx)
 	if err != nil {
 		return nil, err

@@ -97,7 +97,7 @@ func (r *Range) MakeTemplate(ctx context.Context, system inventory.OS, digest, q
 
 // nodesLacking surveys the cluster for the nodes that cannot yet clone the template.
 func (r *Range) nodesLacking(ctx context.Context, name string) (*cluster, []string, error) {
-	c, err := r.settle(ctx, &state{}, func(res pve.Resource) bool { return templates(res) || r.site().VMIDs.Contains(int(res.VMID)) })
+	c, err := r.surveyIdle(ctx, &state{}, func(res pve.Resource) bool { return templates(res) || r.site().VMIDs.Contains(int(res.VMID)) })
 	if err != nil {
 		return nil, nil, err
 	}

@@ -18,10 +18,10 @@ import (
 )
 
 const (
-	// patience is how long a connection to a running guest is tried for.
-	patience = 30 * time.Second
-	// BootPatience is how long a guest may take to start.
-	BootPatience = 15 * time.Minute
+	// connectTimeout is how long a connection to a running guest is tried for.
+	connectTimeout = 30 * time.Second
+	// BootTimeout is how long a guest may take to start.
+	BootTimeout = 15 * time.Minute
 	// maxSessions stays under sshd's default of ten on one connection.
 	maxSessions = 8
 )
@@ -147,9 +147,9 @@ func (g *Guest) maintain(life context.Context, l *link, booting bool) {
 }
 
 func (g *Guest) connect(ctx context.Context, booting bool) (*ssh.Client, error) {
-	limit := patience
+	limit := connectTimeout
 	if booting {
-		limit = BootPatience
+		limit = BootTimeout
 	}
 	start := time.Now()
 	for relearn := false; ; relearn = true {

@@ -173,7 +173,7 @@ func remaining(s io.Seeker) (int64, error) {
 
 // Reboot returns once the guest has booted anew and accepts SSH.
 func (g *Guest) Reboot(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, BootPatience)
+	ctx, cancel := context.WithTimeout(ctx, BootTimeout)
 	defer cancel()
 	identify, reboot := bootCommands(g.target.Windows)
 	before, err := g.Run(ctx, identify)

@@ -37,7 +37,7 @@ func TestBootDisk(t *testing.T) {
 }
 
 func TestErrorsAreToldApart(t *testing.T) {
-	for text, want := range map[string][4]bool{ // passing, gone, taken, off
+	for text, want := range map[string][4]bool{ // transient, gone, taken, off
 		"can't lock file '/var/lock/qemu-server/lock-1.conf' - got timeout": {true},
 		"VM is locked (rollback)": {true},
 		"Configuration file 'nodes/a/qemu-server/1.conf' does not exist": {false, true},

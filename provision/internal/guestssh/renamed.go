@@ -1,0 +1,4 @@
+package guestssh
+
+// BootPatience is the old name of BootTimeout.
+const BootPatience = BootTimeout
