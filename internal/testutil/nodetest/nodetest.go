@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"labctl.invalid/labctl.git/internal/local/node/pve"
+	"labctl.invalid/labctl.git/internal/testutil/testenv"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -38,11 +39,12 @@ type Options struct {
 // Cluster is a running API. It is also an http.RoundTripper, which needs no socket.
 type Cluster struct {
 	*pve.Cluster
-	tb      testing.TB
-	guests  *guests
-	schemas []*Schema
-	storage pve.Storage // the first
-	site    func() inventory.Proxmox
+	tb        testing.TB
+	guests    *guests
+	schemas   []*Schema
+	noSchemas error       // why there are none
+	storage   pve.Storage // the first
+	site      func() inventory.Proxmox
 
 	mu   sync.Mutex
 	hook func(pve.Request) pve.Fault
@@ -50,10 +52,13 @@ type Cluster struct {
 }
 
 // Start returns a cluster that closes when the test ends. A request that either
-// schema refuses fails the test.
+// schema refuses fails the test. Without the schemas the test still runs and can
+// fail, but one that made requests ends as skipped, or fails under CI=true.
 func Start(tb testing.TB, options Options) *Cluster {
 	tb.Helper()
-	c := &Cluster{tb: tb, guests: newGuests(options), schemas: availableSchemas(tb), storage: pve.Storage{Name: "local", Type: pve.Dir}}
+	c := &Cluster{tb: tb, guests: newGuests(options), storage: pve.Storage{Name: "local", Type: pve.Dir}}
+	c.schemas, c.noSchemas = availableSchemas(tb)
+	tb.Cleanup(c.reportUnchecked)
 	if len(options.Storages) > 0 {
 		c.storage = options.Storages[0]
 	}
@@ -67,6 +72,13 @@ func Start(tb testing.TB, options Options) *Cluster {
 	c.Cluster.SetHook(c.observe)
 	c.site = sync.OnceValue(c.listen)
 	return c
+}
+
+func (c *Cluster) reportUnchecked() {
+	_, benchmark := c.tb.(*testing.B)
+	if c.noSchemas != nil && len(c.Requests()) > 0 && !c.tb.Failed() && !benchmark {
+		testenv.Missing(c.tb, "passed, but its requests were not checked against Proxmox's schemas: %v", c.noSchemas)
+	}
 }
 
 func (c *Cluster) observe(r pve.Request) pve.Fault {
@@ -93,7 +105,7 @@ func (c *Cluster) SetHook(hook func(pve.Request) pve.Fault) {
 }
 
 // SkipSchemas lets a test send bad requests on purpose. Call it before the first.
-func (c *Cluster) SkipSchemas() { c.schemas = nil }
+func (c *Cluster) SkipSchemas() { c.schemas, c.noSchemas = nil, nil }
 
 // Requests returns the requests so far, oldest first.
 func (c *Cluster) Requests() []pve.Request {

@@ -71,14 +71,14 @@ func Schemas(tb testing.TB) []*Schema {
 	return loaded.schemas
 }
 
-// availableSchemas lets tests run unchecked in a checkout that lacks the
-// schemas, whose licence keeps them out of the repository. CI must have them.
-func availableSchemas(tb testing.TB) []*Schema {
+// availableSchemas returns the schemas, or why a checkout lacks them: their
+// licence keeps them out of the repository.
+func availableSchemas(tb testing.TB) ([]*Schema, error) {
 	tb.Helper()
-	if _, err := os.Stat(filepath.Join(testenv.Root(tb), "..", "shared", "proxmox")); err != nil && os.Getenv("CI") != "true" {
-		return nil
+	if _, err := os.Stat(filepath.Join(testenv.Root(tb), "..", "shared", "proxmox")); err != nil {
+		return nil, err
 	}
-	return Schemas(tb)
+	return Schemas(tb), nil
 }
 
 // Covers reports whether a route is in the part of the API that the schema files describe.
