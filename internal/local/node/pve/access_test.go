@@ -77,3 +77,12 @@ func TestFilesThroughTheAgent(t *testing.T) {
 	a.Do("POST 100/agent/file-write", object{"file": "/f", "content": "c2Vjb25k", "encode": 0})
 	equal[any](t, "content", a.Object("100/agent/file-read?file=/f")["content"], "second")
 }
+
+func TestAgentInputIsLatin1(t *testing.T) {
+	a := start(t, nodetest.Options{})
+	a.running(100)
+	a.Refused("POST 100/agent/exec", object{"command": []string{"cat"}, "input-data": "5 €"}, "500 Wide character in subroutine entry")
+	a.Refused("POST 100/agent/file-write", object{"file": "/f", "content": "5 €"}, "500 Wide character in subroutine entry")
+	a.Do("POST 100/agent/file-write", object{"file": "/f", "content": "café"})
+	a.Guest(100, func(g *nodetest.Guest) { equal(t, "the file", g.Files["/f"], "caf\xe9") })
+}

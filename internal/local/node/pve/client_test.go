@@ -2,6 +2,7 @@ package pve_test
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 
 	"labctl.invalid/labctl.git/internal/testutil/nodetest"
@@ -35,5 +36,12 @@ func equal[T comparable](tb testing.TB, what string, got, want T) {
 	tb.Helper()
 	if got != want {
 		tb.Errorf("%s: got %v, want %v", what, got, want)
+	}
+}
+
+// store uploads an empty file to the storage "local".
+func (a api) store(content, name string) {
+	if err := a.API.UploadReader("/nodes/pve1/storage/local/upload", map[string]string{"content": content}, name, strings.NewReader(""), 0, nil); err != nil {
+		panic(err)
 	}
 }

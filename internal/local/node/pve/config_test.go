@@ -77,6 +77,10 @@ func TestBadValuesAreRefused(t *testing.T) {
 		"invalid characters in tag":      {"tags": "a/b"},
 		"type check ('boolean') failed":  {"onboot": "true"},
 		"unknown option 'colour'":        {"delete": "colour"},
+		"SSH public key validation":      {"sshkeys": "ssh-ed25519%20AAAA"},
+		"already attached at 'ide2'":     {"scsi1": "local:cloudinit"},
+		"'media=cdrom' is required":      {"ide0": "local:iso/a.iso"},
+		"balloon value too large":        {"balloon": 513},
 		"no options specified":           {},
 		"storage 'none' does not exist":  {"scsi1": "none:1"},
 		"volume 'local:x' does not exis": {"scsi1": "local:x"},
@@ -137,4 +141,13 @@ func TestFirewallRulesAndSets(t *testing.T) {
 	a.Do("DELETE 100/firewall/ipset/ipfilter-net0/10.0.0.0%2F24", nil)
 	equal(t, "entries", len(a.Do("GET 100/firewall/ipset/ipfilter-net0", nil).([]any)), 0)
 	equal(t, "sets", len(a.Do("GET 100/firewall/ipset", nil).([]any)), 1)
+}
+
+func TestANewWindowsVMGetsAPinnedMachineAndABootOrder(t *testing.T) {
+	a := start(t, nodetest.Options{})
+	a.Do("POST /nodes/pve1/qemu", object{
+		"vmid": 100, "ostype": "win11", "machine": "q35", "efidisk0": "local:1", "scsi0": "local:32", "net0": "virtio,bridge=vmbr0",
+	})
+	equal(t, "machine", a.VM(100).Config["machine"], "pc-q35-10.1")
+	equal(t, "boot", a.VM(100).Config["boot"], "order=scsi0;net0")
 }

@@ -59,7 +59,7 @@ func (c *call) furnish(t *task, vm *VM, config map[string]string) error {
 			return err
 		}
 	}
-	if tags, given := config["tags"]; given && c.release >= withCreateTags && c.config.Release != "" {
+	if tags, given := config["tags"]; given && c.release >= withCreateTags {
 		if err := c.needTags("", tags); err != nil {
 			return err
 		}

@@ -31,8 +31,6 @@ func (c *call) needKeys(changes map[string]string) error {
 
 func (c *call) needClass(name string) error {
 	switch key, _ := lookupKey(name); {
-	case name == "vmgenid" && c.config.Release == "":
-		return c.needOnVM("VM.Config.Options")
 	case key.class == rootOnly:
 		return fmt.Errorf("only root can set '%s' config", name)
 	case key.class == byValue:

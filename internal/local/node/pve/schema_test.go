@@ -55,3 +55,17 @@ func TestTheSchemasRefuseBadRequests(t *testing.T) {
 	equal(t, "8.4 takes a parameter of 9.1", check(schemas[0], "allow-ksm=1") == nil, false)
 	equal(t, "9.1 takes it", check(schemas[1], "allow-ksm=1"), nil)
 }
+
+// Enumerations are the part of the schemas that the node's own table must repeat.
+func TestTheNodeTakesEachValueThatTheSchemasList(t *testing.T) {
+	for _, schema := range nodetest.Schemas(t) {
+		for name, p := range schema.Operations["/nodes/{node}/qemu/{vmid}/config"]["PUT"].Parameters {
+			for _, value := range p.Enum {
+				equal(t, name+"="+value, pve.Complaint(schema.Release, name, value), "")
+			}
+			if p.Enum != nil && pve.Complaint(schema.Release, name, "unlisted") == "" {
+				t.Errorf("%s takes a value that PVE %s does not list", name, schema.Release)
+			}
+		}
+	}
+}

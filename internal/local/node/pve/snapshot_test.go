@@ -104,3 +104,31 @@ func BenchmarkRollback200(b *testing.B) {
 		}
 	}
 }
+
+func TestAClonesFirmwareDecidesOnSnapshots(t *testing.T) {
+	for release, fullCloneCan := range map[string]float64{"8.4": 0, "9.2": 1} {
+		a := start(t, nodetest.Options{Config: pve.Config{Release: release}})
+		a.SetConfig(9000, "efidisk0", "local:9000/base-9000-disk-1.raw,size=528K")
+		a.Do("POST 9000/clone", object{"newid": 100})
+		a.Do("POST 100/snapshot", object{"snapname": "linked"})
+
+		a.SetConfig(9000, "tpmstate0", "local:9000/base-9000-disk-2.raw,size=4M,version=v2.0")
+		a.Do("POST 9000/clone", object{"newid": 101})
+		equal(t, "TPM state", a.VM(101).Config["tpmstate0"], "local:101/vm-101-disk-2.raw,size=4M,version=v2.0")
+		a.Refused("POST 101/snapshot", object{"snapname": "linked"}, "task: snapshot feature is not available")
+		a.Do("POST 9000/clone", object{"newid": 102, "full": 1, "format": "qcow2"})
+		equal[any](t, release+" can snapshot a qcow2 copy", a.Object("102/feature?feature=snapshot")["hasFeature"], fullCloneCan)
+	}
+}
+
+func TestVolumeChainsRollBackToTheLatestOnly(t *testing.T) {
+	for kind, volume := range map[pve.StorageType]string{pve.Dir: "100/vm-100-disk-0.qcow2", pve.LVM: "vm-100-disk-0.qcow2"} {
+		a := start(t, nodetest.Options{Config: pve.Config{Storages: []pve.Storage{{Name: "disks", Type: kind, VolumeChains: true}}}})
+		equal[any](t, "the setting", a.Do("GET /storage", nil).([]any)[0].(object)["snapshot-as-volume-chain"], 1.0)
+		a.Do("POST 9000/clone", object{"newid": 100, "full": 1})
+		a.Do("POST 100/snapshot", object{"snapname": "one"})
+		a.Do("POST 100/snapshot", object{"snapname": "two"})
+		a.Refused("POST 100/snapshot/one/rollback", nil, "can't rollback, 'one' is not most recent snapshot on '"+volume+"'")
+		a.Do("POST 100/snapshot/two/rollback", nil)
+	}
+}
