@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"labctl.invalid/labctl.git/internal/guest/probe"
 	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/internal/telemetry/enroll"
 	"labctl.invalid/labctl.git/internal/testutil/enrolltest"
@@ -23,7 +24,7 @@ func TestLinuxEnrolmentCallsTheInstallersAsTheirVendorsSay(t *testing.T) {
 		check, want string
 	}{
 		{"defend", enrolltest.Fleet, `tar -czf "$1" elastic-agent`, "cat /root/recorded /etc/labctl/fleet-ca.pem",
-			"install --non-interactive --force --url=https://10.254.0.2:8220 --enrollment-token=enrol-me " +
+			"install --non-interactive --force --url=https://FLEET --enrollment-token=enrol-me " +
 				"--tag=labctl-host-plc01 --certificate-authorities=/etc/labctl/fleet-ca.pem\nauthority\n"},
 		{"wazuh", enrolltest.Wazuh, `cp -r wazuh-agent "$1.d" && chmod -R a+rX,go-w "$1.d" && dpkg-deb --root-owner-group --build "$1.d" "$1"`,
 			"cat /root/recorded; systemctl is-active wazuh-agent; grep -q -m 1 'SYSCALL.*audit-wazuh-c' /var/log/audit/audit.log && echo audited",
@@ -47,8 +48,12 @@ func TestLinuxEnrolmentCallsTheInstallersAsTheirVendorsSay(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			if r := b.shell("plc01", c.check); r.stdout != c.want {
+			if r := b.shell("plc01", c.check); r.stdout != strings.Replace(c.want, "FLEET", server.FleetServer.String(), 1) {
 				t.Errorf("got %q (%s), want %q", r.stdout, strings.TrimSpace(r.stderr), c.want)
+			}
+			// The probe that ends enrolment went to the journal, and to the sensor's inbox.
+			if r := b.shell("plc01", "journalctl --quiet --output=cat SYSLOG_FACILITY=10 SYSLOG_IDENTIFIER=labctl | tail -n 1 | grep -x -f /run/labctl-probes"); !strings.HasPrefix(r.stdout, probe.Prefix) {
+				t.Errorf("the journal and the inbox share no probe: %q (%s)", r.stdout, strings.TrimSpace(r.stderr))
 			}
 			if enrolled := server.Agents(); len(enrolled) != 1 || enrolled[0].ID != "001" {
 				t.Errorf("got %+v, want the first enrolment alone", enrolled)
