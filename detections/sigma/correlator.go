@@ -53,13 +53,19 @@ func newCorrelator(rules []*Rule, l *Layout) *Correlator {
 }
 
 // Add takes an event that a detection rule matched. Events may come in any
-// order. One whose id came before for that rule is ignored, as is one that lacks
-// a field which the correlation groups by or measures.
+// order. One whose id came before for that rule and group is ignored, as is one
+// that lacks a field which the correlation groups by or measures.
 func (c *Correlator) Add(r *Rule, id string, at time.Time, event map[string]any) {
+	c.AddFrom(c.layout, r, id, at, event)
+}
+
+// AddFrom is Add for a document in the layout l, so that one correlation can
+// join the events of several sources.
+func (c *Correlator) AddFrom(l *Layout, r *Rule, id string, at time.Time, event map[string]any) {
 	c.feed(r, correlate.Hit{ID: id, Time: at, Events: []string{id}}, func(field string) (values []string) {
-		if c.layout == nil {
+		if l == nil {
 			values, _ = match.Lookup(event, field)
-		} else if source, err := c.layout.source(r); err == nil {
+		} else if source, err := l.source(r); err == nil {
 			values = source.Read(event, field)
 		}
 		return values

@@ -33,6 +33,7 @@ var ErrNoLogSource = errors.New("no such log source")
 
 // Query is a compiled rule.
 type Query struct {
+	Layout string          // the name of the layout that it is for
 	Index  []string        // index patterns
 	Clause json.RawMessage // one Query DSL clause
 	Notes  []string        // where the product has lost something that the rule asks about
@@ -53,9 +54,22 @@ func (l *Layout) Compile(r *Rule) (Query, error) {
 	if err := r.broken(); err != nil {
 		return Query{}, err
 	}
-	var q Query
+	bases := r.family(Detection)
+	if bases == nil {
+		return Query{}, r.filtersNothing()
+	}
+	return l.compile(r, bases)
+}
+
+func (r *Rule) filtersNothing() error {
+	return Problem{r.Path, r.Line, "the filter applies to no valid rule"}
+}
+
+// compile returns the query for some of the detections behind r.
+func (l *Layout) compile(r *Rule, bases []*Rule) (Query, error) {
+	q := Query{Layout: l.Name()}
 	var parts []compile.Part
-	for _, base := range r.family(Detection) {
+	for _, base := range bases {
 		source, err := l.source(base)
 		if err != nil {
 			return Query{}, err
@@ -67,10 +81,7 @@ func (l *Layout) Compile(r *Rule) (Query, error) {
 			}
 		}
 	}
-	if parts == nil {
-		return Query{}, Problem{r.Path, r.Line, "the filter applies to no valid rule"}
-	}
-	if err := cmp.Or(r.usable(), l.checkCorrelated(r)); err != nil {
+	if err := cmp.Or(r.usable(), l.checkCorrelated(r, bases)); err != nil {
 		return Query{}, err
 	}
 	result, err := compile.Compile(parts...)
@@ -103,16 +114,16 @@ func (l *Layout) source(r *Rule) (*layout.Source, error) {
 }
 
 // checkCorrelated makes sure that the fields which a correlation groups by and
-// measures are stored. Its rules' log sources must be in the layout.
-func (l *Layout) checkCorrelated(r *Rule) error {
+// measures are stored for bases, whose log sources must be in the layout.
+func (l *Layout) checkCorrelated(r *Rule, bases []*Rule) error {
 	for _, c := range r.family(Correlation) {
 		spec := c.parsed.Correlation
 		for _, other := range c.refers {
+			if !slices.Contains(bases, other) {
+				continue
+			}
 			source, _ := l.source(other)
 			for _, name := range slices.Concat(spec.GroupBy, spec.Fields) {
-				if other.Kind != Detection {
-					break
-				}
 				if _, err := source.Field(c.fieldIn(other, name)); err != nil {
 					return Problem{c.Path, c.parsed.LineOf("correlation"), "in " + l.Name() + ", " + err.Error()}
 				}

@@ -40,7 +40,7 @@ func TestShippedRulesAreValidAndPassTheirTests(t *testing.T) {
 
 func TestShippedRulesPassTheirTestsOnTheCluster(t *testing.T) {
 	rules := shippedRules(t).Rules
-	for _, name := range []string{"audit", "wazuh", "winlog"} {
+	for _, name := range layout.Names() {
 		l := loadLayout(t, name)
 		results, err := cluster(t, l).Test(t.Context(), compiling(l, rules))
 		if check(t, err); len(results) < 5 {

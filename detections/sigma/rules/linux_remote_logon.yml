@@ -14,8 +14,10 @@ detection:
   selection:
     event.action: logon
     event.outcome: success
-    source.domain|exists: true
-  condition: selection
+    source.ip|exists: true
+  itself:
+    source.ip|cidr: [127.0.0.0/8, '::1/128']
+  condition: selection and not itself
 falsepositives:
   - Remote support
 level: low

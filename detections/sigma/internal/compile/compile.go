@@ -6,12 +6,14 @@
 package compile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
 	"labctl.invalid/labctl.git/detections/sigma/internal/layout"
+	"labctl.invalid/labctl.git/detections/sigma/internal/match"
 	"labctl.invalid/labctl.git/detections/sigma/internal/pattern"
 	"labctl.invalid/labctl.git/detections/sigma/internal/syntax"
 )
@@ -63,6 +65,8 @@ func Compile(parts ...Part) (Result, error) {
 	switch leaves, depth := whole.size(); {
 	case c.err != nil:
 		return Result{}, c.err
+	case whole == never && c.lacking != nil:
+		return Result{}, c.lacking
 	case whole == never:
 		return Result{}, errors.New("the rule can never match: its fields cannot hold the values that it asks for")
 	case leaves > maxClauses:
@@ -89,7 +93,8 @@ func (c *compiler) parts(parts []Part) *clause {
 type compiler struct {
 	source  *layout.Source
 	result  Result
-	err     error // the first
+	err     error  // the first
+	lacking *Error // the first test that asks for what is not collected
 	negated bool
 	thrifty bool // a script stands in for any test that takes many clauses
 }
@@ -108,15 +113,19 @@ func (c *compiler) notef(format string, args ...any) {
 }
 
 func (c *compiler) selector() *clause {
-	var parts []*clause
-	for _, key := range slices.Sorted(maps.Keys(c.source.Select)) {
+	return and(and(c.marks(c.source.Select)...), not(or(c.marks(c.source.Except)...)))
+}
+
+// marks returns a clause for each field of a source's Select or Except.
+func (c *compiler) marks(values map[string][]string) (parts []*clause) {
+	for _, key := range slices.Sorted(maps.Keys(values)) {
 		t := &syntax.Test{Field: key}
-		for _, value := range c.source.Select[key] {
+		for _, value := range values[key] {
 			t.Globs = append(t.Globs, pattern.Fold(pattern.Parse(value)))
 		}
 		parts = append(parts, c.field(c.source.Selector(key), t))
 	}
-	return and(parts...)
+	return parts
 }
 
 func (c *compiler) expr(e *syntax.Expr) *clause {
@@ -143,7 +152,26 @@ func (c *compiler) expr(e *syntax.Expr) *clause {
 	if err != nil {
 		return c.fail(e.Test, err)
 	}
+	if why := c.uncollected(e.Test); why != "" {
+		if !c.negated {
+			c.notef("%s", why)
+			c.lacking = cmp.Or(c.lacking, &Error{e.Test.Line, errors.New("the rule can never match: " + why)})
+		}
+		return never
+	}
 	return c.field(f, e.Test)
+}
+
+// uncollected says why no collected event can pass the test, if so.
+func (c *compiler) uncollected(t *syntax.Test) string {
+	values, why := c.source.Limit(t.Field)
+	if values == nil || t.Null || t.Exists || len(t.Refs) > 0 {
+		return ""
+	}
+	if slices.ContainsFunc(values, func(value string) bool { return match.Value(t, value) }) {
+		return ""
+	}
+	return fmt.Sprintf("no event has the %s that is asked for, since %s", t.Field, why)
 }
 
 // keywords searches every stored field that holds a part of the event.

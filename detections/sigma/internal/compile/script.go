@@ -18,9 +18,12 @@ import (
 //go:embed painless/*.painless
 var painless embed.FS
 
+// program names the Painless files that test a value and decode it.
+type program struct{ test, decoder string }
+
 // programs holds each script's source as a JSON string. A rule's values travel
 // as parameters, so they stay text and a cluster compiles each program once.
-var programs = sync.OnceValue(func() map[string]string {
+var programs = sync.OnceValue(func() map[program]string {
 	text := func(name string) string {
 		data, _ := painless.ReadFile("painless/" + name + ".painless")
 		var code []string
@@ -31,9 +34,11 @@ var programs = sync.OnceValue(func() map[string]string {
 		}
 		return strings.Join(code, " ") + " "
 	}
-	all := map[string]string{}
+	all := map[program]string{}
 	for _, name := range []string{"text", "automaton", "number", "network", "reference"} {
-		all[name] = quote(text("read") + text(name) + text("main"))
+		for _, decoder := range []string{"plain", "audit"} {
+			all[program{name, decoder}] = quote(text(decoder) + text("read") + text(name) + text("main"))
+		}
 	}
 	return all
 })
@@ -44,11 +49,15 @@ type reading struct {
 	Undo     [][2]string `json:"undo,omitempty"` // replacements, in order
 	Join     string      `json:"join,omitempty"`
 	Registry bool        `json:"registry,omitempty"`
+	Form     string      `json:"form,omitempty"` // of audit records
 }
 
 func (c *compiler) readings(f layout.Field) []reading {
+	if f.InAuditRecords() {
+		return []reading{{Paths: f.To, Form: f.Form}}
+	}
 	if f.Join != "" || f.Form == layout.FormRegistry {
-		return []reading{{f.To, undoing(c.source.Stored(f.To[0]).Escapes), f.Join, f.Form == layout.FormRegistry}}
+		return []reading{{Paths: f.To, Undo: undoing(c.source.Stored(f.To[0]).Escapes), Join: f.Join, Registry: f.Form == layout.FormRegistry}}
 	}
 	var all []reading
 	for _, name := range f.To {
@@ -74,7 +83,7 @@ func undoing(escapes pattern.Escapes) [][2]string {
 // mergeReadings gathers the paths that are read alike.
 func mergeReadings(all []reading) (merged []reading) {
 	for _, r := range all {
-		i := slices.IndexFunc(merged, func(m reading) bool { return m.Join+r.Join == "" && slices.Equal(m.Undo, r.Undo) })
+		i := slices.IndexFunc(merged, func(m reading) bool { return m.Join+r.Join == "" && m.Form == r.Form && slices.Equal(m.Undo, r.Undo) })
 		if i < 0 {
 			merged = append(merged, r)
 		} else if !slices.Contains(merged[i].Paths, r.Paths[0]) {
@@ -88,11 +97,16 @@ type params = map[string]any
 
 // run matches those documents of among in which a program accepts a value.
 // Of the queries that run a script, only script_score may read the source.
-func run(program string, among *clause, from []reading, p params) *clause {
+func run(test string, among *clause, from []reading, p params) *clause {
 	p["from"] = from
+	others, _ := p["others"].([]reading)
+	decoder := "plain"
+	if slices.ContainsFunc(slices.Concat(from, others), func(r reading) bool { return r.Form != "" }) {
+		decoder = "audit"
+	}
 	encoded, _ := json.Marshal(p) // plain data, which always encodes
 	return &clause{leaf: `{"script_score":{"query":` + string(among.appendJSON(nil)) + `,"min_score":1,"script":{"params":` +
-		string(encoded) + `,"source":` + programs()[program] + "}}}"}
+		string(encoded) + `,"source":` + programs()[program{test, decoder}] + "}}}"}
 }
 
 // script tests the values that from reads.

@@ -36,7 +36,7 @@ func (c *compiler) value(f layout.Field, original *syntax.Test) *clause {
 		c.notef("%s: it may be stored as a list, whose items are compared one by one", t.Field)
 	}
 	c.rewrite(f, t)
-	if f.Join != "" || f.Form == layout.FormRegistry && needsRegistryType(t) {
+	if f.Join != "" || f.InAuditRecords() || f.Form == layout.FormRegistry && needsRegistryType(t) {
 		return c.script(always, c.readings(f), t)
 	}
 	if f.Form == layout.FormRegistry {

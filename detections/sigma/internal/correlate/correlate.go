@@ -46,8 +46,8 @@ type Evaluator struct {
 }
 
 type hitKey struct {
-	id   string
-	rule int
+	id, group string
+	rule      int
 }
 
 // New returns an Evaluator that has seen nothing.
@@ -60,11 +60,11 @@ func New(spec *syntax.Correlation) *Evaluator {
 
 // Add takes hits in any order, and ignores one that it has had.
 func (e *Evaluator) Add(hit Hit) {
-	if e.seen[hitKey{hit.ID, hit.Rule}] || !measurable(e.spec, hit.Value) {
+	key := strings.ToLower(strings.Join(hit.Group, "\x00"))
+	if e.seen[hitKey{hit.ID, key, hit.Rule}] || !measurable(e.spec, hit.Value) {
 		return
 	}
-	e.seen[hitKey{hit.ID, hit.Rule}] = true
-	key := strings.ToLower(strings.Join(hit.Group, "\x00"))
+	e.seen[hitKey{hit.ID, key, hit.Rule}] = true
 	e.groups[key], e.open[key] = append(e.groups[key], &hit), true
 }
 

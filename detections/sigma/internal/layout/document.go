@@ -11,6 +11,7 @@ import (
 
 	"labctl.invalid/labctl.git/detections/sigma/internal/match"
 	"labctl.invalid/labctl.git/detections/sigma/internal/pattern"
+	"labctl.invalid/labctl.git/internal/base/auditlog"
 )
 
 // Read returns a Sigma field's values in a stored document.
@@ -41,8 +42,13 @@ func (s *Source) read(doc match.Event, f Field) (values []string) {
 					break
 				}
 			}
-			if f.Form == FormHashes {
+			switch f.Form {
+			case FormHashes:
 				value = strings.ToUpper(Algorithm(name) + "=" + value)
+			case FormAuditCommand:
+				value = auditlog.CommandLine(value)
+			case FormAuditFile:
+				value = auditlog.File(value)
 			}
 			values = append(values, value)
 		}
@@ -117,6 +123,10 @@ func (s *Source) write(doc match.Event, f Field, value string) {
 		for item := range strings.FieldsSeq(value) {
 			s.put(doc, f.To, item)
 		}
+	case f.Form == FormAuditCommand:
+		s.put(doc, f.To, auditlog.OfCommandLine(value))
+	case f.Form == FormAuditFile:
+		s.put(doc, f.To, auditlog.OfFile(value))
 	case f.Form == FormRegistry:
 		s.writeRegistry(doc, f.To, value)
 	default:

@@ -24,6 +24,9 @@ type entry struct {
 	For         []string            `yaml:"for" required:"true"`
 	Index       []string            `yaml:"index"`
 	Select      map[string][]string `yaml:"select"`
+	Except      map[string][]string `yaml:"except"`
+	Only        []limit             `yaml:"only"`
+	Collected   bool                `yaml:"collected"` // lifts the earlier Only and Unsupported
 	Has         []string            `yaml:"has"`
 	Renames     map[string][]string `yaml:"fields"`
 	Fields      map[string]Field    `yaml:"translate"` // Renames join them once read
@@ -52,7 +55,7 @@ type storedEntry struct {
 type Field struct {
 	To          []string          `yaml:"to"`
 	Join        string            `yaml:"join"` // the value is the stored ones with this between them
-	Form        string            `yaml:"form" enum:"hashes,registry,within,list"`
+	Form        string            `yaml:"form" enum:"hashes,registry,within,list,audit_command,audit_file"`
 	Values      map[string]string `yaml:"values"`  // every value, and what is stored for it
 	Rewrite     map[string]string `yaml:"rewrite"` // text that may be stored as other text
 	Else        []Field           `yaml:"else"`    // where to look in a document that has none of To
@@ -66,7 +69,13 @@ const (
 	FormRegistry = "registry" // Sysmon's Details, as ECS's data strings and then data type
 	FormWithin   = "within"   // somewhere inside a longer text
 	FormList     = "list"     // split at white space
+
+	FormAuditCommand = "audit_command" // the command line in auditd's records of one call
+	FormAuditFile    = "audit_file"    // the path that such a call acted on
 )
+
+// InAuditRecords reports whether the value has to be read out of auditd's records.
+func (f Field) InAuditRecords() bool { return f.Form == FormAuditCommand || f.Form == FormAuditFile }
 
 // Algorithm returns the hash algorithm that a stored field of FormHashes holds.
 func Algorithm(stored string) string { return stored[strings.LastIndexByte(stored, '.')+1:] }

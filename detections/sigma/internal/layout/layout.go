@@ -3,6 +3,7 @@
 package layout
 
 import (
+	"cmp"
 	"embed"
 	"fmt"
 	"maps"
@@ -15,7 +16,7 @@ import (
 	"labctl.invalid/labctl.git/internal/base/yamlfile"
 )
 
-//go:embed data/*.yml
+//go:embed data
 var data embed.FS
 
 // shipped lists the files of each layout, in the order in which they apply.
@@ -38,12 +39,21 @@ type Layout struct {
 
 // Load returns a shipped layout with the mapping files applied to it in order.
 func Load(name string, extensions ...string) (*Layout, error) {
+	return LoadAt(Site{}, name, extensions...)
+}
+
+// LoadAt is Load for one site. The mapping files apply last, so they can undo what the site narrows.
+func LoadAt(site Site, name string, extensions ...string) (*Layout, error) {
 	if shipped[name] == nil {
 		return nil, fmt.Errorf("unknown layout %q; %s", name, yamlfile.Hint(name, Names()))
 	}
-	var entries []entry
-	for i, path := range slices.Concat(shipped[name], extensions) {
-		own, read := i >= len(shipped[name]), yamlfile.Read
+	files := slices.Clone(shipped[name])
+	for _, file := range site.Files {
+		files = append(files, "range/"+file)
+	}
+	entries := site.entries()
+	for i, path := range slices.Concat(files, extensions) {
+		own, read := i >= len(files), yamlfile.Read
 		if !own {
 			path, read = "data/"+path+".yml", data.ReadFile
 		}
@@ -56,17 +66,31 @@ func Load(name string, extensions ...string) (*Layout, error) {
 		}
 	}
 	l := &Layout{Name: name, Sources: map[string]*Source{}}
+	for _, name := range defined(entries) {
+		s := newSource(name, entries)
+		if why := cmp.Or(s.unsupported, s.uncollected()); why != "" {
+			l.refused = append(l.refused, entry{For: []string{name}, Unsupported: why})
+		} else {
+			l.Sources[name] = s
+		}
+	}
 	for _, e := range entries {
 		if e.Unsupported != "" {
 			l.refused = append(l.refused, e)
 		}
-		for _, name := range e.For {
-			if e.Select != nil && l.Sources[name] == nil {
-				l.Sources[name] = newSource(name, entries)
-			}
-		}
 	}
 	return l, nil
+}
+
+// defined returns the names of the log sources that the entries select events for.
+func defined(entries []entry) (names []string) {
+	for _, e := range entries {
+		if e.Select != nil {
+			names = append(names, e.For...)
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 // Why says why the layout lacks a log source, if it knows.
@@ -91,6 +115,7 @@ type Source struct {
 	Name     string
 	Index    []string
 	Select   map[string][]string // what its events have, by Sigma or stored field; * is any value
+	Except   map[string][]string // likewise, any of which rules an event out
 	Fields   map[string]Field
 	Keywords []string // stored fields that keywords search besides those of Fields
 	Note     string
@@ -98,10 +123,13 @@ type Source struct {
 	other  []string
 	has    []string
 	stored []storedEntry
+
+	limits      map[string]limit // by Sigma field
+	unsupported string
 }
 
 func newSource(name string, entries []entry) *Source {
-	s := &Source{Name: name, Fields: map[string]Field{}}
+	s := &Source{Name: name, Fields: map[string]Field{}, limits: map[string]limit{}}
 	var added []string
 	for _, e := range entries {
 		if !covers(e.For, name) {
@@ -111,8 +139,19 @@ func newSource(name string, entries []entry) *Source {
 			s.Index = e.Index
 		}
 		if e.Select != nil {
-			s.Select = e.Select
+			s.Select, s.unsupported = e.Select, ""
 		}
+		if e.Except != nil {
+			s.Except = e.Except
+		}
+		if e.Collected {
+			s.unsupported = ""
+			clear(s.limits)
+		}
+		for _, l := range e.Only {
+			s.limits[l.Field] = l
+		}
+		s.unsupported = cmp.Or(e.Unsupported, s.unsupported)
 		if e.Other != nil {
 			s.other = e.Other
 		}
@@ -159,7 +198,7 @@ func (s *Source) Field(name string) (Field, error) {
 	return f, fmt.Errorf("%s has no field %s", s.Name, name)
 }
 
-// Selector returns where a key of Select is stored. A key such as a.b|c.d names either field.
+// Selector returns where a key of Select or Except is stored. A key such as a.b|c.d names either field.
 func (s *Source) Selector(key string) Field {
 	if f, err := s.Field(key); err == nil && !strings.Contains(key, ".") {
 		return f
@@ -228,7 +267,7 @@ func (l *Layout) Types() map[string]string {
 	for _, name := range slices.Sorted(maps.Keys(l.Sources)) {
 		s := l.Sources[name]
 		fields := append(s.Known(), Field{To: s.Keywords})
-		for key := range s.Select {
+		for _, key := range slices.Concat(slices.Collect(maps.Keys(s.Select)), slices.Collect(maps.Keys(s.Except))) {
 			fields = append(fields, s.Selector(key))
 		}
 		for _, f := range fields {

@@ -1,4 +1,4 @@
-# Elastic Defend, with the System integration for the Linux logons that Defend does not report.
+# Elastic Defend, with the integrations that report what it does not: SSH logons on Linux and Windows.
 # Agents of version 7 send no host.os.type on Linux.
 version: 1
 x-family: &family {to: network.type, values: {'true': ipv6, 'false': ipv4}}
@@ -28,7 +28,8 @@ sources:
       ParentImage: process.parent.executable
       ParentProcessId: process.parent.pid
     translate:
-      Hashes: {to: [process.hash.md5, process.hash.sha1, process.hash.sha256, process.pe.imphash], form: hashes}
+      Hashes: {to: [process.hash.md5, process.hash.sha1, process.hash.sha256, process.pe.imphash], form: hashes,
+        note: &hashes Defend computes only SHA-256 unless its policy asks for more}
   - for: windows/process_creation
     fields:
       LogonId: process.Ext.authentication_id
@@ -67,17 +68,22 @@ sources:
   - {for: windows/file_event, select: {host.os.type: windows, event.action: [creation, overwrite]}}
   - {for: windows/file_delete, select: {host.os.type: windows, event.action: deletion}}
   - {for: windows/file_rename, select: {host.os.type: windows, event.action: rename}}
-  - {for: linux/file_event, select: {host.os.type|host.os.name: linux, event.action: creation}}
+  - for: linux/file_event
+    select: {host.os.type|host.os.name: linux, event.action: [creation, rename]}
+    note: Defend reports files that are made or renamed, and not a write to one that exists
+  - {for: linux/file_delete, select: {host.os.type|host.os.name: linux, event.action: deletion}}
+  - {for: linux/file_rename, select: {host.os.type|host.os.name: linux, event.action: rename}}
+  - {for: linux/file_access, unsupported: Defend does not report reads on Linux}
   - {for: macos/file_event, select: {host.os.type: macos, event.action: [creation, modification]}}
   - for: windows/file_access
     select: {host.os.type: windows, event.action: open}
     note: Defend reports the opening of only some sensitive files
     fields: {FileName: file.path}
-  - for: [windows/file_*, linux/file_event, macos/file_event]
+  - for: [windows/file_*, linux/file_*, macos/file_event]
     index: logs-endpoint.events.file-*
     fields: {TargetFilename: file.path}
-  - {for: windows/file_event, fields: {CommandLine: process.command_line}}
-  - {for: windows/file_rename, fields: {SourceFilename: file.Ext.original.path}}
+  - {for: [windows/file_event, linux/file_*], fields: {CommandLine: process.command_line}}
+  - {for: [windows/file_rename, linux/file_rename], fields: {SourceFilename: file.Ext.original.path}}
 
   - for: [windows/registry_set, windows/registry_event]
     index: logs-endpoint.events.registry-*
@@ -103,7 +109,7 @@ sources:
       Signature: dll.code_signature.subject_name
       Signed: dll.code_signature.exists
     translate:
-      Hashes: {to: [dll.hash.md5, dll.hash.sha1, dll.hash.sha256, dll.pe.imphash], form: hashes}
+      Hashes: {to: [dll.hash.md5, dll.hash.sha1, dll.hash.sha256, dll.pe.imphash], form: hashes, note: *hashes}
       SignatureStatus: {to: dll.code_signature.status, rewrite: {Valid: trusted, Expired: errorExpired, Unavailable: noSignature}}
   - for: windows/security
     unsupported: Defend does not ship the Security channel
@@ -119,3 +125,16 @@ sources:
       Message: [message, event.original]
     translate:
       Image: {unsupported: the log names only the program}
+
+  # SSH logons, under the names that labctl's sensor gives them.
+  - for: labctl/auth
+    index: logs-system.auth-*
+    select: {system.auth.ssh.event: [Accepted, Failed]}
+    fields: {event.outcome: event.outcome, host.name: [host.name, host.hostname], source.ip: source.ip, user.name: user.name}
+    translate:
+      event.action: {to: event.action, values: {logon: ssh_login}}
+
+  - for: windows/openssh
+    index: logs-winlog.*
+    select: {winlog.channel: OpenSSH/Operational}
+    fields: {EventID: event.code, process: winlog.event_data.process, payload: winlog.event_data.payload}

@@ -45,17 +45,31 @@ sources:
       ParentProcessId: data.audit.ppid
       ProcessId: data.audit.pid
     translate:
+      # Wazuh's decoders keep eight arguments, and none that holds a space. The record has them all.
       CommandLine:
-        to: [data.audit.execve.a0, data.audit.execve.a1, data.audit.execve.a2, data.audit.execve.a3,
-          data.audit.execve.a4, data.audit.execve.a5, data.audit.execve.a6, data.audit.execve.a7]
-        join: ' '
-        note: Wazuh keeps eight arguments, and none that auditd wrote in hexadecimal
+        to: full_log
+        form: audit_command
+        else:
+          to: [data.audit.execve.a0, data.audit.execve.a1, data.audit.execve.a2, data.audit.execve.a3,
+            data.audit.execve.a4, data.audit.execve.a5, data.audit.execve.a6, data.audit.execve.a7]
+          join: ' '
       User: *user
+
+  # A program's start names files too, so the watch's key and the call tell these apart. The numbers are
+  # x86-64's for the forms of open, creat, truncate, rename, link and symlink, and for those of unlink.
   - for: linux/file_event
-    select: {data.audit.type: SYSCALL, data.audit.file.name: '*'}
-    note: every audited call that names a file counts, and its path may be relative
-    fields: {Image: data.audit.exe, ProcessId: data.audit.pid, TargetFilename: data.audit.file.name}
-    translate: {User: *user}
+    select: {data.audit.key: audit-wazuh-w, data.audit.syscall: [2, 257, 437, 85, 76, 82, 264, 316, 86, 265, 88, 266]}
+  - {for: linux/file_delete, select: {data.audit.key: audit-wazuh-w, data.audit.syscall: [87, 263]}}
+  - {for: linux/file_access, select: {data.audit.key: audit-wazuh-r, data.audit.syscall: [2, 257, 437]}}
+  - for: linux/file_*
+    except: {data.audit.exit: -2} # no such file
+    note: only folders that auditd watches with the keys audit-wazuh-w and audit-wazuh-r are reported
+    fields: {Image: data.audit.exe, ProcessId: data.audit.pid}
+    translate:
+      # The decoders take a rename's folder for its file.
+      TargetFilename: &file {to: full_log, form: audit_file, else: {to: data.audit.file.name}}
+      FileName: *file
+      User: *user
   - for: linux/network_connection
     unsupported: Wazuh does not decode auditd's socket addresses
   - for: linux/auditd
@@ -65,16 +79,16 @@ sources:
       acct, op, res, a0, a1, a2, a3, a4, a5, a6, a7]
     fields:
       comm: data.audit.command
-      name: [data.audit.file.name, data.audit.directory.name]
-      a0: data.audit.execve.a0
-      a1: data.audit.execve.a1
-      a2: data.audit.execve.a2
-      a3: data.audit.execve.a3
-      a4: data.audit.execve.a4
-      a5: data.audit.execve.a5
-      a6: data.audit.execve.a6
-      a7: data.audit.execve.a7
     translate:
+      name: {to: [data.audit.file.name, data.audit.directory.name], note: Wazuh decodes only the first two paths of a call}
+      a0: {to: data.audit.execve.a0, note: &dropped Wazuh drops an argument that holds a space or a quote}
+      a1: {to: data.audit.execve.a1, note: *dropped}
+      a2: {to: data.audit.execve.a2, note: *dropped}
+      a3: {to: data.audit.execve.a3, note: *dropped}
+      a4: {to: data.audit.execve.a4, note: *dropped}
+      a5: {to: data.audit.execve.a5, note: *dropped}
+      a6: {to: data.audit.execve.a6, note: *dropped}
+      a7: {to: data.audit.execve.a7, note: *dropped}
       type:
         to: data.audit.type
         rewrite: {EXECVE: SYSCALL, PATH: SYSCALL, CWD: SYSCALL}
@@ -85,10 +99,21 @@ sources:
           sysinfo: 99, ptrace: 101, syslog: 103, mknod: 133, personality: 135, mount: 165, init_module: 175,
           delete_module: 176, openat: 257, mknodat: 259, unlinkat: 263, finit_module: 313, execveat: 322}
         note: calls are numbered as on x86-64
-  - {for: linux/auth, select: {location: [/var/log/auth.log, /var/log/secure]}}
-  - {for: linux/syslog, select: {location: [/var/log/syslog, /var/log/messages]}}
+  # From 4.9 the agent reads the journal where there is one, and not the files.
+  - for: linux/auth
+    select: {location: [/var/log/auth.log, /var/log/secure, journald]}
+    note: Wazuh does not keep the facility of the journal's lines, so all of them are searched
+  - {for: linux/syslog, select: {location: [/var/log/syslog, /var/log/messages, journald]}}
   - {for: linux/sshd, select: {predecoder.program_name: [sshd, sshd-session]}}
   - {for: linux/sudo, select: {predecoder.program_name: sudo}, fields: {USER: data.dstuser}}
   - {for: linux/cron, select: {predecoder.program_name: [cron, crond, crontab]}}
   - for: [linux/auth, linux/syslog, linux/sshd, linux/sudo, linux/cron]
     fields: {Message: full_log}
+
+  # SSH logons, under the names that labctl's sensor gives them.
+  - for: labctl/auth
+    select: {decoder.name: sshd, rule.groups: [authentication_success, authentication_failed]}
+    fields: {host.name: agent.name, source.ip: data.srcip, user.name: [data.dstuser, data.srcuser]}
+    translate:
+      event.action: {to: decoder.name, values: {logon: sshd}}
+      event.outcome: {to: rule.groups, values: {success: authentication_success, failure: authentication_failed}}
