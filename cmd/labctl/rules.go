@@ -44,40 +44,63 @@ type ruleTarget struct {
 	layout   string
 	mappings []string
 	cluster  string
+
+	spec *inventory.Range // loaded for the layout range
 }
 
-const rangeCluster = "range"
+// ofRange, as a layout or a cluster, stands for the range file's.
+const ofRange = "range"
 
 func (t *ruleTarget) addFlags(cmd *cobra.Command, withCluster bool) {
-	cmd.Flags().StringVar(&t.layout, "layout", "", "the product whose indices the rules are for: audit, defend, wazuh or winlog")
+	cmd.Flags().StringVar(&t.layout, "layout", "", "the product whose indices the rules are for: audit, defend, wazuh or winlog; or range, for all that the range file's agent and sensor report")
 	cmd.Flags().StringArrayVar(&t.mappings, "mapping", nil, "a file that extends the layout; may be repeated")
 	if withCluster {
 		cmd.Flags().StringVar(&t.cluster, "cluster", "", `a search cluster's URL, or "range" for that of the range file`)
 	}
 }
 
-// open returns the layout and the cluster, or nil for one that was not asked for.
-func (t *ruleTarget) open(ctx context.Context, a *cli) (*sigma.Layout, *sigma.Cluster, error) {
-	if t.layout == "" && (t.cluster != "" || t.mappings != nil) {
-		return nil, nil, badUsage(errors.New("--cluster and --mapping need --layout"))
+// layouts returns the layouts that were asked for, if any.
+func (t *ruleTarget) layouts(a *cli) (sigma.Layouts, error) {
+	switch name := strings.ToLower(t.layout); {
+	case name == "" && (t.cluster != "" || t.mappings != nil):
+		return nil, badUsage(errors.New("--cluster and --mapping need --layout"))
+	case name == "":
+		return nil, nil
+	case name != ofRange:
+		layout, err := sigma.LoadLayout(name, t.mappings...)
+		return sigma.Layouts{layout}, badUsage(err)
+	case t.mappings != nil:
+		return nil, badUsage(errors.New("--layout range takes its mapping files from the range file: list them under siem.mappings"))
 	}
-	if t.layout == "" {
-		return nil, nil, nil
+	var err error
+	if t.spec, err = a.loadRange(); err != nil {
+		return nil, err
 	}
-	layout, err := sigma.LoadLayout(strings.ToLower(t.layout), t.mappings...)
+	layouts, err := sigma.LayoutsOf(t.spec)
+	return layouts, badUsage(err)
+}
+
+// open returns the layouts, and if a cluster was asked for, that cluster in each of them.
+func (t *ruleTarget) open(ctx context.Context, a *cli) (sigma.Layouts, []*sigma.Cluster, error) {
+	layouts, err := t.layouts(a)
 	if err != nil || t.cluster == "" {
-		return layout, nil, badUsage(err)
+		return layouts, nil, err
 	}
 	server := &inventory.Server{URL: t.cluster}
-	if t.cluster == rangeCluster {
+	if t.cluster == ofRange {
 		if server, err = a.rangeSearch(ctx); err != nil {
 			return nil, nil, err
 		}
 	} else if !strings.HasPrefix(t.cluster, "http://") && !strings.HasPrefix(t.cluster, "https://") || strings.Contains(t.cluster, "@") {
 		return nil, nil, badUsage(errors.New(`--cluster takes an http or https URL with no account in it, or "range"`))
 	}
-	cluster, err := layout.Cluster(*server)
-	return layout, cluster, err
+	clusters := make([]*sigma.Cluster, len(layouts))
+	for i, layout := range layouts {
+		if clusters[i], err = layout.Cluster(*server); err != nil {
+			return nil, nil, err
+		}
+	}
+	return layouts, clusters, nil
 }
 
 // rangeSearch returns the range's search cluster, starting the local one if need be.

@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"labctl.invalid/labctl.git/detections/sigma"
+	"labctl.invalid/labctl.git/internal/telemetry/source"
 )
 
 func newRulesValidateCommand(a *cli) *cobra.Command {
@@ -19,7 +21,11 @@ func newRulesValidateCommand(a *cli) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "validate [PATH...]",
 		Short: "Check rules, and whether they can fire in a layout or a cluster",
+		Long: `With --layout range, a rule is valid if the range's vendor agent or its sensor
+reports what the rule needs. That takes no server. A warning says where a valid
+rule will miss some events.`,
 		Example: `  labctl rules validate my-rules/
+  labctl rules validate --layout range my-rules/
   labctl rules validate --layout wazuh my-rules/
   labctl rules validate --layout audit --cluster range my-rules/`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
@@ -27,20 +33,22 @@ func newRulesValidateCommand(a *cli) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			layout, cluster, err := target.open(cmd.Context(), a)
+			layouts, clusters, err := target.open(cmd.Context(), a)
 			if err != nil {
 				return err
 			}
 			invalid := 0
 			for _, r := range set.Rules {
-				problems, err := ruleProblems(cmd, r, layout, cluster)
+				queries, problems := compileRule(r, layouts)
+				missing, err := clusterProblems(cmd.Context(), r, layouts, clusters)
 				if err != nil {
 					return err
 				}
+				problems = append(problems, missing...)
 				if problems != nil {
 					invalid++
 				}
-				if err := printValidated(cmd, a, r, problems); err != nil {
+				if err := printValidated(cmd, a, r, problems, target.warnings(r, queries)); err != nil {
 					return err
 				}
 			}
@@ -57,30 +65,64 @@ func newRulesValidateCommand(a *cli) *cobra.Command {
 	return cmd
 }
 
-func ruleProblems(cmd *cobra.Command, r *sigma.Rule, layout *sigma.Layout, cluster *sigma.Cluster) ([]sigma.Problem, error) {
+// compileRule returns a rule's queries, and its faults and those of compiling it.
+func compileRule(r *sigma.Rule, layouts sigma.Layouts) ([]sigma.Query, []sigma.Problem) {
 	problems := r.Problems()
-	var more []sigma.Problem
-	var err error
-	if cluster != nil {
-		more, err = cluster.Check(cmd.Context(), r)
-	} else if layout != nil {
-		_, refusal := layout.Compile(r)
-		if problem, ok := errors.AsType[sigma.Problem](refusal); ok {
-			more = append(more, problem)
-		}
+	if layouts == nil {
+		return nil, problems
 	}
-	return append(problems, slices.DeleteFunc(more, func(p sigma.Problem) bool { return slices.Contains(problems, p) })...), err
+	queries, refusal := layouts.Compile(r)
+	if problem, ok := errors.AsType[sigma.Problem](refusal); ok && !slices.Contains(problems, problem) {
+		problems = append(problems, problem)
+	}
+	return queries, problems
 }
 
-func printValidated(cmd *cobra.Command, a *cli, r *sigma.Rule, problems []sigma.Problem) error {
+// clusterProblems says why none of a rule's queries can fire on the cluster, if so.
+// A correlation that spans layouts has none of its own: its rules are checked apart.
+func clusterProblems(ctx context.Context, r *sigma.Rule, layouts sigma.Layouts, clusters []*sigma.Cluster) ([]sigma.Problem, error) {
+	var all []sigma.Problem
+	for i, cluster := range clusters {
+		if _, err := layouts[i].Compile(r); err != nil {
+			continue
+		}
+		problems, err := cluster.Check(ctx, r)
+		if err != nil || problems == nil {
+			return nil, err
+		}
+		all = append(all, problems...)
+	}
+	return all, nil
+}
+
+// warnings says where a rule that compiles will miss events.
+func (t *ruleTarget) warnings(r *sigma.Rule, queries []sigma.Query) (warnings []sigma.Problem) {
+	warn := func(text string) {
+		warnings = append(warnings, sigma.Problem{Path: r.Path, Line: r.Line, Message: "warning: " + text})
+	}
+	for _, q := range queries {
+		for _, note := range q.Notes {
+			warn("in " + q.Layout + ", " + note)
+		}
+	}
+	if t.spec != nil && queries != nil {
+		if host := source.MissingHost(t.spec, r.LogSource); host != "" {
+			warn("the range has no " + host + ", so nothing in it reports " + r.LogSource)
+		}
+	}
+	return warnings
+}
+
+func printValidated(cmd *cobra.Command, a *cli, r *sigma.Rule, problems, warnings []sigma.Problem) error {
 	if !a.json {
-		printProblems(cmd.OutOrStdout(), problems)
+		printProblems(cmd.OutOrStdout(), slices.Concat(problems, warnings))
 		return nil
 	}
 	return printJSON(cmd, struct {
 		ruleVerdict
-		Errors []string `json:"errors"`
-	}{verdictOn(r, problems == nil), problemTexts(problems)})
+		Errors   []string `json:"errors"`
+		Warnings []string `json:"warnings"`
+	}{verdictOn(r, problems == nil), problemTexts(problems), problemTexts(warnings)})
 }
 
 func failedRules(failed int, set *sigma.Set, how string) error {
@@ -99,6 +141,7 @@ type compiledRule struct {
 	Query  json.RawMessage `json:"query"`
 	Notes  []string        `json:"notes"`
 	Error  string          `json:"error"`
+	Layout string          `json:"layout"`
 }
 
 func newRulesCompileCommand(a *cli) *cobra.Command {
@@ -110,9 +153,9 @@ func newRulesCompileCommand(a *cli) *cobra.Command {
   labctl rules compile --layout wazuh --mapping site.yml --json my-rules/`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			if target.layout == "" {
-				return badUsage(errors.New("--layout is missing; choose audit, defend, wazuh or winlog"))
+				return badUsage(errors.New("--layout is missing; choose audit, defend, wazuh, winlog or range"))
 			}
-			layout, _, err := target.open(cmd.Context(), a)
+			layouts, err := target.layouts(a)
 			if err != nil {
 				return err
 			}
@@ -123,18 +166,20 @@ func newRulesCompileCommand(a *cli) *cobra.Command {
 			failed, out := 0, bufio.NewWriter(cmd.OutOrStdout())
 			encoder := json.NewEncoder(out)
 			encoder.SetEscapeHTML(false)
-			queries, errs := layout.CompileAll(set.Rules)
+			queries, errs := layouts.CompileAll(set.Rules)
 			for i, r := range set.Rules {
-				q, err := queries[i], errs[i]
-				line := compiledRule{verdictOn(r, err == nil), r.Kind, r.Author, r.Kind == sigma.Detection && !r.Silent,
-					strings.Join(q.Index, ","), q.Clause, orEmpty(q.Notes), ""}
-				if err != nil {
-					failed, line.Error = failed+1, err.Error()
+				refusal := ""
+				if errs[i] != nil {
+					failed, refusal, queries[i] = failed+1, errs[i].Error(), []sigma.Query{{}}
 				}
-				if a.json {
-					encoder.Encode(line) // Flush reports a failed write
-				} else {
-					line.print(out)
+				for _, q := range queries[i] {
+					line := compiledRule{verdictOn(r, errs[i] == nil), r.Kind, r.Author, r.Kind == sigma.Detection && !r.Silent,
+						strings.Join(q.Index, ","), q.Clause, orEmpty(q.Notes), refusal, q.Layout}
+					if a.json {
+						encoder.Encode(line) // Flush reports a failed write
+					} else {
+						line.print(out)
+					}
 				}
 			}
 			return cmp.Or(out.Flush(), checkSideFiles(cmd, set), failedRules(failed, set, "do not compile"))

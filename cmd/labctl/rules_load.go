@@ -14,9 +14,9 @@ func newRulesLoadCommand(a *cli) *cobra.Command {
 	return &cobra.Command{
 		Use:   "load [PATH...]",
 		Short: "Store the range's rules in its search cluster",
-		Long: `Load compiles rules for the range's agent and makes them the active set, in the
-search cluster and in Kibana if the range has one. Rules that are gone are removed.
-If a rule is invalid or a step fails, the earlier set stays active.
+		Long: `Load compiles rules for the range's agent and sensor, and makes them the active
+set, in the search cluster and in Kibana if the range has one. Rules that are gone
+are removed. If a rule is invalid or a step fails, the earlier set stays active.
 
 Without PATH it loads what the range file lists under "rules", as up and run do.
 The word "shipped" stands for labctl's own rules.`,
@@ -58,7 +58,7 @@ func printLoaded(cmd *cobra.Command, loaded detect.Loaded) {
 		}
 	}
 	if foreign > 0 {
-		fmt.Fprintf(out, "skipped for a log source that the range's agent does not collect: %d\n", foreign)
+		fmt.Fprintf(out, "skipped for a log source that the range does not collect: %d\n", foreign)
 	}
 	fmt.Fprintf(out, "active rules: %d (%d added, %d changed, %d removed)\n", loaded.Rules, loaded.Added, loaded.Changed, loaded.Removed)
 	if loaded.Kibana > 0 {

@@ -10,6 +10,7 @@ import (
 
 	"labctl.invalid/labctl.git/internal/testutil/searchtest"
 	"labctl.invalid/labctl.git/internal/testutil/testenv"
+	"labctl.invalid/labctl.git/inventory"
 )
 
 // inRuleExamples moves to a folder that holds the manual's example files, and some more.
@@ -43,11 +44,12 @@ func TestRulesCommands(t *testing.T) {
 		want   string // in what it prints
 	}{
 		{"validate whoami.yml", 0, "valid rules: 1"},
-		{"validate --json whoami.yml", 0, `"ok":true,"errors":[]}`},
+		{"validate --json whoami.yml", 0, `"ok":true,"errors":[],"warnings":[]}`},
 		{"validate --json whoami.yml bad.yml", 1, `"ok":false,"errors":["bad.yml:3: A|nope: unknown modifier`},
 		{"validate --layout audit zeek.yml", 1, "zeek.yml:2: audit has no log source zeek/dns"},
 		{"validate --json missing.yml", 2, "missing.yml"},
 		{"validate --cluster range zeek.yml", 2, "need --layout"},
+		{"validate --layout range --mapping site.yml zeek.yml", 2, "siem.mappings"},
 		{"compile --json --layout winlog --mapping site.yml zeek.yml", 0, `"index":"logs-zeek.dns-*","query":{"bool"`},
 		{"compile --layout winlog --mapping site.yml zeek.yml", 0, `{"term":{"source.ip":"10.0.0.0/8"}}`},
 		{"compile --json --layout audit whoami.yml", 1, `"query":null,"notes":[],"error":"whoami.yml:7: placeholder %operators%`},
@@ -78,6 +80,46 @@ func TestRulesCommands(t *testing.T) {
 	layer, _ := os.ReadFile("layer.json")
 	if !json.Valid(layer) || !strings.Contains(string(layer), `"techniqueID": "T1033"`) || !strings.Contains(string(layer), "enterprise-attack") {
 		t.Errorf("layer: %s", layer)
+	}
+}
+
+func TestEveryTemplateTakesTheShippedOTRules(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for _, name := range []string{"demo", "ot-wazuh", "windows-defend"} {
+		declared, err := inventory.Template(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(name+".yaml", declared, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		stdout, stderr, _ := labctl(t, "rules", "validate", "-f", name+".yaml", "--layout", "range", "--json", "shipped")
+		var refused []string
+		passed := 0
+		for line := range strings.Lines(stdout) {
+			var verdict struct {
+				Path     string
+				OK       bool
+				Warnings []string
+			}
+			if err := json.Unmarshal([]byte(line), &verdict); err != nil {
+				t.Fatal(err)
+			}
+			rule := strings.TrimSuffix(filepath.Base(verdict.Path), ".yml")
+			if verdict.OK {
+				passed++
+			} else if name != "demo" || !strings.HasPrefix(rule, "windows_") {
+				refused = append(refused, rule)
+			}
+			if warned := strings.Contains(strings.Join(verdict.Warnings, ""), "has no PLC"); rule == "ot_modbus_write" && warned != (name == "windows-defend") {
+				t.Errorf("%s: %s has the warnings %q", name, rule, verdict.Warnings)
+			}
+		}
+		// auditd names no parent's command line, and Defend reports no reads.
+		want := map[string]string{"ot-wazuh": "linux_downloaded_script_calls_out", "windows-defend": "linux_restricted_file_read"}[name]
+		if got := strings.Join(refused, " "); got != want || passed < 20 {
+			t.Errorf("%s passes %d rules and refuses %q, want %q\n%s", name, passed, got, want, stderr)
+		}
 	}
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -70,11 +71,11 @@ func newRulesTestCommand(a *cli) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			_, cluster, err := target.open(cmd.Context(), a)
-			var live map[*sigma.Rule][]sigma.Problem
-			if cluster != nil {
-				live, err = cluster.Test(cmd.Context(), set.Rules)
+			layouts, clusters, err := target.open(cmd.Context(), a)
+			if err != nil {
+				return err
 			}
+			live, err := testOnClusters(cmd.Context(), set.Rules, layouts, clusters)
 			if err != nil {
 				return err
 			}
@@ -83,6 +84,33 @@ func newRulesTestCommand(a *cli) *cobra.Command {
 	}
 	target.addFlags(cmd, true)
 	return cmd
+}
+
+// testOnClusters runs each rule's cases in every layout that can run the rule.
+// One that no layout can run fails, unless they all lack its log source.
+func testOnClusters(ctx context.Context, rules []*sigma.Rule, layouts sigma.Layouts, clusters []*sigma.Cluster) (map[*sigma.Rule][]sigma.Problem, error) {
+	if clusters == nil {
+		return nil, nil
+	}
+	live := map[*sigma.Rule][]sigma.Problem{}
+	_, refusals := layouts.CompileAll(rules)
+	for i, cluster := range clusters {
+		var chosen []*sigma.Rule
+		_, here := layouts[i].CompileAll(rules)
+		for j, r := range rules {
+			if here[j] == nil || refusals[j] != nil {
+				chosen = append(chosen, r)
+			}
+		}
+		results, err := cluster.Test(ctx, chosen)
+		if err != nil {
+			return nil, err
+		}
+		for r, failures := range results {
+			live[r] = append(live[r], failures...)
+		}
+	}
+	return live, nil
 }
 
 func printTested(cmd *cobra.Command, a *cli, set *sigma.Set, live map[*sigma.Rule][]sigma.Problem) error {
@@ -137,12 +165,12 @@ func newRulesCoverageCommand(a *cli) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			layout, _, err := target.open(cmd.Context(), a)
+			layouts, err := target.layouts(a)
 			if err != nil {
 				return err
 			}
 			rules := slices.DeleteFunc(slices.Clone(set.Rules), func(r *sigma.Rule) bool {
-				problems, _ := ruleProblems(cmd, r, layout, nil)
+				_, problems := compileRule(r, layouts)
 				return problems != nil
 			})
 			if left := len(set.Rules) - len(rules); left > 0 {

@@ -11,17 +11,17 @@ import (
 	"labctl.invalid/labctl.git/internal/search"
 )
 
-// eventIndex is an epoch's copy of one of the agents' indices.
+// eventIndex is an epoch's copy of one of the sources' indices.
 type eventIndex struct {
 	name     string
 	stream   string // the name that rules know it by
 	mappings search.Object
 }
 
-// copyOf returns the epoch's copy of an agent's index, making it if need be.
+// copyOf returns the epoch's copy of a source's index, making it if need be.
 // It has the same field types, so rules behave as they would on the original.
-func (c *collector) copyOf(ctx context.Context, source string) (*eventIndex, error) {
-	if index := c.copies[source]; index != nil {
+func (c *collector) copyOf(ctx context.Context, original string) (*eventIndex, error) {
+	if index := c.copies[original]; index != nil {
 		return index, nil
 	}
 	var found map[string]struct {
@@ -30,18 +30,18 @@ func (c *collector) copyOf(ctx context.Context, source string) (*eventIndex, err
 			Index struct{ Analysis, Query search.Object }
 		}
 	}
-	if err := c.client.Do(ctx, esapi.IndicesGetRequest{Index: []string{source}}, &found); err != nil {
-		return nil, fmt.Errorf("reading the mapping of %s: %w", source, err)
+	if err := c.client.Do(ctx, esapi.IndicesGetRequest{Index: []string{original}}, &found); err != nil {
+		return nil, fmt.Errorf("reading the mapping of %s: %w", original, err)
 	}
-	mappings, inherited := search.Object{}, found[source].Settings.Index
+	mappings, inherited := search.Object{}, found[original].Settings.Index
 	for _, key := range []string{"dynamic", "dynamic_templates", "date_detection", "subobjects", "runtime"} {
-		if value, ok := found[source].Mappings[key]; ok {
+		if value, ok := found[original].Mappings[key]; ok {
 			mappings[key] = value
 		}
 	}
 	fields := search.Object{}
-	if original, ok := found[source].Mappings["properties"].(search.Object); ok {
-		fields = original
+	if mapped, ok := found[original].Mappings["properties"].(search.Object); ok {
+		fields = mapped
 	}
 	fields["labctl"] = search.Object{"properties": properties(map[string][]string{"keyword": {"source", "trust", "host", "kind"}, "long": {"seq"}})}
 	mappings["properties"] = fields
@@ -55,19 +55,19 @@ func (c *collector) copyOf(ctx context.Context, source string) (*eventIndex, err
 			settings[key] = value
 		}
 	}
-	index := &eventIndex{name: c.epoch.eventsIndex(streamName(source)), stream: streamName(source), mappings: mappings}
+	index := &eventIndex{name: c.epoch.eventsIndex(streamName(original)), stream: streamName(original), mappings: mappings}
 	if err := c.client.CreateIndex(ctx, index.name, definition); err != nil {
 		return nil, err
 	}
-	c.copies[source] = index
+	c.copies[original] = index
 	return index, nil
 }
 
-// prepareCopies makes the copies of the indices that agents have just written
+// prepareCopies makes the copies of the indices that the source has just written
 // to, so that the epoch's first events do not wait for them.
-func (c *collector) prepareCopies(ctx context.Context) error {
-	if c.epoch.store.usesSensor() {
-		_, err := c.copyOf(ctx, c.feed.indices)
+func (r *reader) prepareCopies(ctx context.Context) error {
+	if !r.source.Vendor {
+		_, err := r.copyOf(ctx, r.source.Indices)
 		return err
 	}
 	var recent struct {
@@ -76,14 +76,18 @@ func (c *collector) prepareCopies(ctx context.Context) error {
 		}
 	}
 	body := search.Object{
-		"size": 0, "query": c.arrivedSince(c.since.Add(-time.Minute)),
+		"size": 0, "query": r.arrivedSince(r.since.Add(-time.Minute)),
 		"aggs": search.Object{"indices": search.Object{"terms": search.Object{"field": "_index"}}},
 	}
-	err := c.client.Do(ctx, esapi.SearchRequest{Index: strings.Split(c.feed.indices, ","), Body: search.Body(body)}, &recent)
+	err := r.client.Do(ctx, esapi.SearchRequest{Index: strings.Split(r.source.Indices, ","), Body: search.Body(body)}, &recent)
 	for _, index := range recent.Aggregations.Indices.Buckets {
 		if err == nil {
-			_, err = c.copyOf(ctx, index.Key)
+			_, err = r.copyOf(ctx, index.Key)
 		}
 	}
 	return err
 }
+
+// streamName drops the prefix of a data stream's backing index, so that the
+// patterns in compiled rules match what is left.
+func streamName(index string) string { return strings.TrimPrefix(index, ".ds-") }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"labctl.invalid/labctl.git/internal/search"
+	"labctl.invalid/labctl.git/internal/telemetry/source"
 	"labctl.invalid/labctl.git/internal/testutil/measure"
 	"labctl.invalid/labctl.git/internal/testutil/testenv"
 	"labctl.invalid/labctl.git/inventory"
@@ -50,10 +51,10 @@ func sysmonEvent(code any, data object) object {
 func recordedAttacks(tb testing.TB) (events []object) {
 	tb.Helper()
 	for line := range bytes.Lines(must(os.ReadFile(testenv.Shared(tb, "sigma", "corpus", "regression.jsonl")))(tb)) {
-		recorded, _ := must(parseDocument(line))(tb)["events"].([]any)
+		recorded, _ := must(source.Parse(line))(tb)["events"].([]any)
 		for _, event := range recorded {
-			if d := document(event.(object)); strings.Contains(d.text("Event.System.Channel"), "Sysmon") {
-				events = append(events, sysmonEvent(d.get("Event.System.EventID"), d.get("Event.EventData").(object)))
+			if d := source.Document(event.(object)); strings.Contains(d.Text("Event.System.Channel"), "Sysmon") {
+				events = append(events, sysmonEvent(d.Get("Event.System.EventID"), d.Get("Event.EventData").(object)))
 			}
 		}
 	}
@@ -191,7 +192,7 @@ func timePrefilter(tb testing.TB, e *Epoch) (total time.Duration) {
 		d := newDetector(e, e.detector.rules)
 		check(tb, e.store.client.Scan(tb.Context(), index.name, nil, func(hits []search.Hit) error {
 			for _, hit := range hits {
-				r := record{event: &Event{}, doc: must(parseDocument(hit.Source))(tb)}
+				r := record{event: &Event{}, doc: must(source.Parse(hit.Source))(tb)}
 				start := time.Now()
 				d.expect(index, r)
 				total += time.Since(start)

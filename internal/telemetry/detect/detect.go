@@ -3,10 +3,13 @@ package detect
 import (
 	"cmp"
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"maps"
 	"net/http"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -34,6 +37,7 @@ type detector struct {
 	client     *search.Client
 	rules      *ruleSet
 	correlator correlator
+	actions    *actions
 
 	events   []*Event // by seq - 1
 	byID     map[string]*Event
@@ -58,7 +62,7 @@ type candidates struct {
 
 func newDetector(e *Epoch, rules *ruleSet) *detector {
 	return &detector{
-		epoch: e, client: e.store.client, rules: rules, correlator: rules.newCorrelator(),
+		epoch: e, client: e.store.client, rules: rules, correlator: rules.newCorrelator(), actions: newActions(),
 		byID: map[string]*Event{}, matchers: map[*eventIndex]*prefilter.Matcher{},
 		pending: map[task]*candidates{}, raised: map[string]bool{},
 	}
@@ -87,6 +91,13 @@ func (d *detector) matcherFor(index *eventIndex) *prefilter.Matcher {
 	return d.matchers[index]
 }
 
+func matchesAny(patterns []string, name string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool {
+		matched, _ := path.Match(pattern, name)
+		return matched
+	})
+}
+
 // detect works off the queues and returns the alerts that no call has returned yet.
 func (d *detector) detect(ctx context.Context) ([]*Alert, error) {
 	for len(d.pending) > 0 {
@@ -98,7 +109,9 @@ func (d *detector) detect(ctx context.Context) ([]*Alert, error) {
 		}
 	}
 	for _, f := range d.correlator.fire(time.Now()) {
-		d.raise(f.rule, f.events...)
+		if d.actions.spend(f) {
+			d.raise(f.rule, f.events...)
+		}
 	}
 	// The alerts of one pass come in the order of their events, the gravest first.
 	slices.SortStableFunc(d.unstored, func(a, b *Alert) int {
@@ -183,11 +196,12 @@ func (d *detector) accept(t task, hits []search.Hit) error {
 			return fmt.Errorf("%s holds an event that labctl did not put there", t.index.name)
 		}
 		event := d.events[seq-1]
+		first := d.actions.firstReport(query, event)
 		if query.rule.Correlated {
-			d.correlator.add(query, event, hit.Source)
+			d.correlator.add(query, first, hit.Source)
 		}
 		if !query.rule.Silent {
-			d.raise(query.rule, event.ID)
+			d.raise(query.rule, first.ID)
 		}
 		queued.first = seq + 1
 	}
@@ -212,6 +226,11 @@ func (d *detector) raise(rule *storedRule, eventIDs ...string) {
 	last := d.lastEvent(alert)
 	alert.Host, alert.User, alert.Domain = last.Actor(), last.User, last.Domain
 	d.unstored = append(d.unstored, alert)
+}
+
+func digest(prefix string, parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return prefix + hex.EncodeToString(sum[:10])
 }
 
 // store writes the first n queued alerts.

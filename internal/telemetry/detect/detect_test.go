@@ -26,7 +26,7 @@ import (
 // arrived is a sensor's document as the intake would have stored it at a given time.
 func arrived(s *Store, doc object, at time.Time) search.Doc {
 	doc["host"], doc["event"].(object)["ingested"] = object{"name": "ws01"}, at.UTC()
-	return search.Doc{Index: s.feed.indices, Source: doc}
+	return search.Doc{Index: s.sensorIndex(), Source: doc}
 }
 
 // wantOneAlertEach fails unless alerts names each of the n events exactly once, and all are stored.
@@ -61,7 +61,7 @@ func TestDeletedEventsHideNoNewOnes(t *testing.T) {
 	send(t, s, "ws01", process("1", "evil"), process("2", "evil"))
 	alerts := must(e.Poll(t.Context()))(t)
 	all := search.Body(object{"query": object{"match_all": object{}}})
-	check(t, s.client.Do(t.Context(), esapi.DeleteByQueryRequest{Index: []string{s.feed.indices}, Body: all, Refresh: new(true)}, nil))
+	check(t, s.client.Do(t.Context(), esapi.DeleteByQueryRequest{Index: []string{s.sensorIndex()}, Body: all, Refresh: new(true)}, nil))
 	send(t, s, "ws01", process("3", "evil"))
 	wantOneAlertEach(t, e, append(alerts, must(e.Poll(t.Context()))(t)...), 3)
 }

@@ -81,7 +81,7 @@ func (e *Epoch) open(ctx context.Context) error {
 }
 
 // Interval is how long to wait between two calls of Poll.
-func (e *Epoch) Interval() time.Duration { return e.store.feed.interval }
+func (e *Epoch) Interval() time.Duration { return e.store.sources[0].Interval }
 
 // Poll takes in the events that have arrived, evaluates the rules over them and
 // returns the alerts that this raises. Every alert is returned exactly once.
@@ -152,6 +152,9 @@ func (e *Epoch) Close(ctx context.Context) error {
 	defer cancel()
 	e.polling.Lock()
 	defer e.polling.Unlock()
+	if e.collector != nil && e.collector.restoreGC != nil {
+		e.collector.restoreGC()
+	}
 	if err := e.store.client.DeleteIndices(ctx, e.prefix+"*"); err != nil {
 		return err
 	}

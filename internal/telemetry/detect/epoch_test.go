@@ -62,7 +62,7 @@ func TestEpochsDoNotMix(t *testing.T) {
 	}
 	check(t, second.Close(t.Context()))
 	pattern := "*" + s.rng.Name + "*"
-	if left := must(s.client.Indices(t.Context(), pattern))(t); !slices.Equal(left, []string{auditIndex(s.rng.Name), s.rulesIndex()}) {
+	if left := must(s.client.Indices(t.Context(), pattern))(t); !slices.Equal(left, []string{s.sensorIndex(), s.rulesIndex()}) {
 		t.Errorf("after the epochs: %q", left)
 	}
 	check(t, s.Remove(t.Context()))
@@ -77,7 +77,7 @@ func TestClosingAnEpochPrunesOldSensorEvents(t *testing.T) {
 	check(t, s.client.Put(t.Context(), arrived(s, process("old", "id"), time.Now().Add(-2*auditRetention))))
 	send(t, s, "ws01", process("new", "id"))
 	check(t, e.Close(t.Context()))
-	if got := must(s.client.Search(t.Context(), s.feed.indices, object{}))(t); got.Total != 1 || !strings.Contains(string(got.Hits[0].Source), `"new"`) {
+	if got := must(s.client.Search(t.Context(), s.sensorIndex(), object{}))(t); got.Total != 1 || !strings.Contains(string(got.Hits[0].Source), `"new"`) {
 		t.Errorf("left: %+v", got)
 	}
 	var stats struct {
@@ -85,7 +85,7 @@ func TestClosingAnEpochPrunesOldSensorEvents(t *testing.T) {
 			Total struct{ Translog *struct{ Operations int } }
 		} `json:"_all"`
 	}
-	check(t, s.client.Do(t.Context(), esapi.IndicesStatsRequest{Index: []string{s.feed.indices}}, &stats))
+	check(t, s.client.Do(t.Context(), esapi.IndicesStatsRequest{Index: []string{s.sensorIndex()}}, &stats))
 	if log := stats.All.Total.Translog; log == nil || log.Operations != 0 {
 		t.Errorf("the translog was kept: %+v", log)
 	}

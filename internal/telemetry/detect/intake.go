@@ -23,6 +23,7 @@ import (
 
 	"labctl.invalid/labctl.git/internal/base/atomicfile"
 	"labctl.invalid/labctl.git/internal/search"
+	"labctl.invalid/labctl.git/internal/telemetry/source"
 )
 
 // Limits on one request to the intake.
@@ -147,10 +148,10 @@ func (in *intake) store(ctx context.Context, rangeName, host string, body []byte
 			answer.reject(number, err)
 			continue
 		}
-		d.set("host", "name", host)
-		d.set("event", "ingested", now)
+		d.Set("host", "name", host)
+		d.Set("event", "ingested", now)
 		// The host is part of the id, so that no guest can use up another's.
-		docs = append(docs, search.Doc{Index: auditIndex(rangeName), ID: digest("", host, d.text("event.id")), Source: d})
+		docs = append(docs, search.Doc{Index: source.SensorIndex(rangeName), ID: digest("", host, d.Text("event.id")), Source: d})
 		lines = append(lines, number)
 	}
 	rejected, err := in.client.Append(ctx, docs, true)
@@ -168,14 +169,14 @@ func (r *receipt) reject(line int, cause error) {
 	}
 }
 
-func parseSensorEvent(line []byte) (document, error) {
+func parseSensorEvent(line []byte) (source.Document, error) {
 	if len(line) > maxEventBytes {
 		return nil, fmt.Errorf("an event may hold up to %d KiB", maxEventBytes>>10)
 	}
-	d, err := parseDocument(line)
-	if err == nil && d.text("event.id") == "" {
+	d, err := source.Parse(line)
+	if err == nil && d.Text("event.id") == "" {
 		err = errors.New("event.id is missing")
 	}
-	d.clip()
+	d.Clip()
 	return d, err
 }

@@ -66,7 +66,7 @@ func TestIntakeAppendsOnceUnderTheTokensHost(t *testing.T) {
 		1: {"term": object{"process.command_line": "first"}},
 		0: {"term": object{"host.name": "dc01"}},
 	} {
-		if got := must(s.client.Search(t.Context(), s.feed.indices, object{"query": query}))(t); got.Total != want {
+		if got := must(s.client.Search(t.Context(), s.sensorIndex(), object{"query": query}))(t); got.Total != want {
 			t.Errorf("%v finds %d, want %d", query, got.Total, want)
 		}
 	}
@@ -86,8 +86,8 @@ func TestIntakeKeyIsMadeOnceAndKeptPrivate(t *testing.T) {
 	}
 }
 
-// awaitBriefly is for probes that must not be found.
-func awaitBriefly(t *testing.T, s *Store, host, word string) {
+// wantNoProbe fails if the probe is found.
+func wantNoProbe(t *testing.T, s *Store, host, word string) {
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
 	defer cancel()
@@ -98,10 +98,10 @@ func awaitBriefly(t *testing.T, s *Store, host, word string) {
 
 func TestProbeNeedsThatHostAndThatWord(t *testing.T) {
 	s, word := newStore(t, inventory.AgentSensor), probe.New()
-	awaitBriefly(t, s, "ws01", word) // The index does not exist yet.
+	wantNoProbe(t, s, "ws01", word) // The index does not exist yet.
 	send(t, s, "dc01", process("1", "true "+word))
 	send(t, s, "ws01", process("2", "true "+probe.New()))
-	awaitBriefly(t, s, "ws01", word)
+	wantNoProbe(t, s, "ws01", word)
 
 	found := make(chan error)
 	go func() { found <- s.AwaitProbe(t.Context(), "ws01", word) }()

@@ -176,7 +176,7 @@ func TestVendorDocumentsLeadToAnIsolationAndAScore(t *testing.T) {
 					}
 				}
 				records++
-				launches = append(launches, detect.Launch{Record: records, Time: time.Now(), Host: spell(host), User: "Administrator", Command: "cmd.exe /c echo " + probe})
+				launches = append(launches, detect.Launch{Record: records, Time: time.Now(), Host: spell(host), User: "labctl", Command: "cmd.exe /c echo " + probe})
 				vendor.Ship(t, s.store, index, launches...)
 			}
 

@@ -8,6 +8,7 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"labctl.invalid/labctl.git/internal/search"
+	"labctl.invalid/labctl.git/internal/telemetry/source"
 )
 
 // auditFields are the sensor's fields, by type. Any other is stored but not
@@ -37,7 +38,7 @@ var auditFields = map[string][]string{
 // putAuditTemplate makes sure that a range's first event gets the right mapping.
 func putAuditTemplate(ctx context.Context, client *search.Client) error {
 	template := search.Object{
-		"index_patterns": []string{auditIndex("*")},
+		"index_patterns": []string{source.SensorIndex("*")},
 		"priority":       500,
 		"template":       indexDefinition(search.Object{"dynamic": false, "properties": properties(auditFields)}),
 	}
@@ -92,17 +93,12 @@ func alertMappings() search.Object {
 	return mappings
 }
 
-func (s *Store) usesSensor() bool { return s.feed.indices == auditIndex(s.rng.Name) }
-
-// prepareAudit makes the sensor's index, if the range uses the sensor.
+// prepareAudit makes the sensor's index.
 func (s *Store) prepareAudit(ctx context.Context) error {
-	if !s.usesSensor() {
-		return nil
-	}
 	if err := putAuditTemplate(ctx, s.client); err != nil {
 		return err
 	}
-	return s.client.CreateIndex(ctx, s.feed.indices, nil)
+	return s.client.CreateIndex(ctx, s.sensorIndex(), nil)
 }
 
 // auditRetention is how long the sensor's index keeps an event. Epochs have their own copies.
@@ -110,21 +106,18 @@ const auditRetention = 15 * time.Minute
 
 // pruneAudit keeps the sensor's index from growing over many epochs.
 func (s *Store) pruneAudit(ctx context.Context) error {
-	if !s.usesSensor() {
-		return nil
-	}
-	old := search.Object{"query": timeRange(s.feed.ingested, "lt", time.Now().Add(-auditRetention))}
+	old := search.Object{"query": timeRange("event.ingested", "lt", time.Now().Add(-auditRetention))}
 	request := esapi.DeleteByQueryRequest{
-		Index: []string{s.feed.indices}, Body: search.Body(old),
+		Index: []string{s.sensorIndex()}, Body: search.Body(old),
 		Conflicts: "proceed", IgnoreUnavailable: new(true), Refresh: new(true),
 	}
 	if err := s.client.Do(ctx, request, nil); err != nil {
-		return fmt.Errorf("deleting old events from %s: %w", s.feed.indices, err)
+		return fmt.Errorf("deleting old events from %s: %w", s.sensorIndex(), err)
 	}
 	// The translog and deleted documents stay on disk until a flush, and
 	// the cluster flushes an index that is never idle only at 512 MB.
 	if err := s.client.Do(ctx, esapi.IndicesFlushRequest{Index: request.Index, IgnoreUnavailable: new(true)}, nil); err != nil {
-		return fmt.Errorf("flushing %s: %w", s.feed.indices, err)
+		return fmt.Errorf("flushing %s: %w", s.sensorIndex(), err)
 	}
 	return nil
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"labctl.invalid/labctl.git/detections/sigma"
+	"labctl.invalid/labctl.git/internal/telemetry/kibana"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -23,9 +24,11 @@ type Loaded struct {
 	Added   int    `json:"added"`
 	Changed int    `json:"changed"`
 	Removed int    `json:"removed"`
-	// Skipped are the valid rules that cannot fire on the range's agent.
+	// Skipped are the valid rules that cannot fire on the range's sources.
 	Skipped []Skipped `json:"skipped"`
 	Kibana  int       `json:"kibana"` // how many detection rules Kibana holds for the range
+	// KibanaRefused are active rules that Kibana did not take.
+	KibanaRefused []kibana.Refusal `json:"kibana_refused,omitempty"`
 }
 
 // Skipped is a rule that was not loaded.
@@ -33,7 +36,7 @@ type Skipped struct {
 	Path   string `json:"path"`
 	ID     string `json:"id"`
 	Reason string `json:"reason"`
-	// Foreign says that the agent does not collect the rule's log source at all.
+	// Foreign says that no source collects the rule's log source at all.
 	Foreign bool `json:"foreign"`
 }
 
@@ -52,7 +55,7 @@ func (s *Store) LoadRules(ctx context.Context, paths ...string) (Loaded, error) 
 	if err != nil {
 		return Loaded{}, err
 	}
-	if loaded.Kibana, err = s.syncKibana(ctx, entries); err == nil {
+	if loaded.Kibana, loaded.KibanaRefused, err = s.loadKibana(ctx, entries); err == nil {
 		err = s.storeRules(ctx, entries, &loaded)
 	}
 	if err != nil {
@@ -73,9 +76,9 @@ func readRules(paths []string) (*sigma.Set, error) {
 	return set, set.Err()
 }
 
-// compile returns the generation that holds the set for the range's agent.
+// compile returns the generation that holds the set for the range's sources.
 func (s *Store) compile(set *sigma.Set) ([]entry, Loaded, error) {
-	layouts, err := s.loadLayouts()
+	layouts, err := sigma.LayoutsOf(s.rng)
 	if err != nil {
 		return nil, Loaded{}, err
 	}
@@ -96,8 +99,7 @@ func (s *Store) compile(set *sigma.Set) ([]entry, Loaded, error) {
 		}
 	}
 	if loaded.Rules = len(entries); loaded.Rules == 0 {
-		return nil, Loaded{}, fmt.Errorf("none of the %d rules can fire on the layout %s: see labctl rules validate --layout",
-			len(loaded.Skipped), strings.Join(s.feed.layouts, " or "))
+		return nil, Loaded{}, fmt.Errorf("none of the %d rules can fire in this range: see labctl rules validate --layout range", len(loaded.Skipped))
 	}
 	for _, file := range correlationSources(set) {
 		entries = append(entries, entry{Position: len(entries), File: &storedFile{file.Path, file.Data}})
@@ -126,41 +128,21 @@ func correlationSources(set *sigma.Set) []sigma.File {
 	})
 }
 
-// loadLayouts returns the agent's layouts, with the range file's extensions.
-func (s *Store) loadLayouts() ([]*sigma.Layout, error) {
-	layouts := make([]*sigma.Layout, len(s.feed.layouts))
-	for i, name := range s.feed.layouts {
-		var extensions []string
-		if path := s.rng.SIEM.Mappings[name]; path != "" {
-			extensions = []string{path}
-		}
-		var err error
-		if layouts[i], err = sigma.LoadLayout(name, extensions...); err != nil {
-			return nil, err
-		}
-	}
-	return layouts, nil
-}
-
 // compileRule returns the rule with a query for each layout that can run it, or else why none can.
-func compileRule(rule *sigma.Rule, layouts []*sigma.Layout) (*storedRule, Skipped) {
+func compileRule(rule *sigma.Rule, layouts sigma.Layouts) (*storedRule, Skipped) {
 	stored := &storedRule{
 		ID: rule.Key(), Title: rule.Title, Level: cmp.Or(rule.Level, "medium"), Description: strings.TrimSpace(rule.Description),
 		Author: rule.Author, License: rule.License, References: rule.References, Tags: rule.Tags,
 		Silent: rule.Silent, Correlated: rule.Correlated,
 	}
-	var reasons []string
-	foreign := true
-	for _, layout := range layouts {
-		query, err := layout.Compile(rule)
-		if err != nil {
-			reasons, foreign = append(reasons, err.Error()), foreign && errors.Is(err, sigma.ErrNoLogSource)
-		} else if rule.Kind == sigma.Detection {
-			stored.Queries = append(stored.Queries, storedQuery{layout.Name(), query.Index, query.Clause})
-		}
+	queries, err := layouts.Compile(rule)
+	if err != nil {
+		return nil, Skipped{rule.Path, rule.Key(), err.Error(), errors.Is(err, sigma.ErrNoLogSource)}
 	}
-	if len(reasons) == len(layouts) {
-		return nil, Skipped{rule.Path, rule.Key(), strings.Join(reasons, "; "), foreign}
+	if rule.Kind == sigma.Detection {
+		for _, query := range queries {
+			stored.Queries = append(stored.Queries, storedQuery{query.Layout, query.Index, query.Clause})
+		}
 	}
 	return stored, Skipped{}
 }

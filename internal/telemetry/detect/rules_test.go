@@ -160,12 +160,3 @@ func TestOwnRulesAddToTheShipped(t *testing.T) {
 		t.Errorf("%d shipped, %d with one more", len(shipped.Rules), len(both.Rules))
 	}
 }
-
-func TestEveryShippedRuleFiresOnSomeAgent(t *testing.T) {
-	set := must(readRules(nil))(t)
-	everything := &Store{rng: &inventory.Range{}, feed: feed{layouts: []string{"audit", "defend", "winlog", "wazuh"}}}
-	_, loaded, err := everything.compile(set)
-	if err != nil || len(loaded.Skipped) > 0 {
-		t.Errorf("%v; skipped %+v", err, loaded.Skipped)
-	}
-}

@@ -8,6 +8,7 @@ import (
 
 	"labctl.invalid/labctl.git/detections/sigma"
 	"labctl.invalid/labctl.git/internal/telemetry/detect/prefilter"
+	"labctl.invalid/labctl.git/internal/telemetry/source"
 )
 
 // ruleSet is a stored generation, prepared for detectors. It is never changed.
@@ -16,11 +17,11 @@ type ruleSet struct {
 	rules   map[string]*storedRule
 	queries []compiled
 	filter  *prefilter.Filter // over queries
+	layouts sigma.Layouts
 
 	// Correlations are evaluated from their source. These are nil if there are none.
-	source  *sigma.Set
-	parsed  map[string]*sigma.Rule
-	layouts []*sigma.Layout
+	source *sigma.Set
+	parsed map[string]*sigma.Rule
 }
 
 // compiled is one query of a rule's.
@@ -30,7 +31,11 @@ type compiled struct {
 }
 
 func (s *Store) newRuleSet(digest string, entries []entry) (*ruleSet, error) {
-	set := &ruleSet{digest: digest, rules: map[string]*storedRule{}}
+	layouts, err := sigma.LayoutsOf(s.rng)
+	if err != nil {
+		return nil, err
+	}
+	set := &ruleSet{digest: digest, rules: map[string]*storedRule{}, layouts: layouts}
 	var clauses []json.RawMessage
 	var files []sigma.File
 	for _, e := range entries {
@@ -40,8 +45,8 @@ func (s *Store) newRuleSet(digest string, entries []entry) (*ruleSet, error) {
 		if e.Rule != nil {
 			set.rules[e.Rule.ID] = e.Rule
 			for _, query := range e.Rule.Queries {
-				if !slices.Contains(s.feed.layouts, query.Layout) {
-					return nil, fmt.Errorf("the stored rules are for the layout %s, which is not this agent's: run labctl rules load", query.Layout)
+				if set.layout(query.Layout) == nil {
+					return nil, fmt.Errorf("the stored rules are for the layout %s, which is not this range's: run labctl rules load", query.Layout)
 				}
 				set.queries, clauses = append(set.queries, compiled{query, e.Rule}), append(clauses, query.Query)
 			}
@@ -58,16 +63,21 @@ func (s *Store) newRuleSet(digest string, entries []entry) (*ruleSet, error) {
 	if slices.ContainsFunc(set.queries, func(q compiled) bool { return q.rule.Correlated && set.parsed[q.rule.ID] == nil }) {
 		return nil, errIncomplete
 	}
-	var err error
-	set.layouts, err = s.loadLayouts()
-	return set, err
+	return set, nil
 }
 
-// correlator feeds the cluster's hits to Sigma's correlations. Layouts are kept
-// apart, so that what two agents report of one action does not count twice.
+// layout returns the range's layout of that name, or nil.
+func (s *ruleSet) layout(name string) *sigma.Layout {
+	if i := slices.IndexFunc(s.layouts, func(l *sigma.Layout) bool { return l.Name() == name }); i >= 0 {
+		return s.layouts[i]
+	}
+	return nil
+}
+
+// correlator feeds the cluster's hits, from every source, to Sigma's correlations.
 type correlator struct {
-	rules    *ruleSet
-	byLayout map[string]*sigma.Correlator
+	rules     *ruleSet
+	evaluator *sigma.Correlator // nil if there are no correlations
 }
 
 // firing is a correlation's match.
@@ -76,30 +86,29 @@ type firing struct {
 	events []string
 }
 
-// settleTime is how late an event may be and still count in a correlation that
+// allowedLateness is how late an event may be and still count in a correlation that
 // has to wait for its window to close, such as one with an upper bound.
-const settleTime = 5 * time.Second
+const allowedLateness = 5 * time.Second
 
 func (s *ruleSet) newCorrelator() correlator {
-	c := correlator{s, map[string]*sigma.Correlator{}}
-	for _, layout := range s.layouts {
-		c.byLayout[layout.Name()] = s.source.Correlator(layout)
+	if s.source == nil {
+		return correlator{}
 	}
-	return c
+	return correlator{s, s.source.Correlator(nil)}
 }
 
-func (c correlator) add(query compiled, event *Event, source json.RawMessage) {
-	d, _ := parseDocument(source) // labctl wrote it.
-	c.byLayout[query.Layout].Add(c.rules.parsed[query.rule.ID], event.ID, event.Time, d)
+func (c correlator) add(query compiled, event *Event, stored json.RawMessage) {
+	d, _ := source.Parse(stored) // labctl wrote it.
+	c.evaluator.AddFrom(c.rules.layout(query.Layout), c.rules.parsed[query.rule.ID], event.ID, event.Time, d)
 }
 
-func (c correlator) fire(now time.Time) []firing {
-	var firings []firing
-	for _, evaluator := range c.byLayout {
-		for _, fired := range evaluator.Fire(now.Add(-settleTime)) {
-			if rule := c.rules.rules[fired.Rule.Key()]; rule != nil && !rule.Silent {
-				firings = append(firings, firing{rule, fired.Events})
-			}
+func (c correlator) fire(now time.Time) (firings []firing) {
+	if c.evaluator == nil {
+		return nil
+	}
+	for _, fired := range c.evaluator.Fire(now.Add(-allowedLateness)) {
+		if rule := c.rules.rules[fired.Rule.Key()]; rule != nil && !rule.Silent {
+			firings = append(firings, firing{rule, fired.Events})
 		}
 	}
 	return firings

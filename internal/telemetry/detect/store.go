@@ -1,7 +1,7 @@
 // Package detect is a range's side of the search cluster: the intake that sensors
 // post to, the stored rule set, and each epoch's own events and alerts.
 //
-// Agents write to indices that outlive an epoch. An [Epoch] copies what arrives
+// Sources write to indices that outlive an epoch. An [Epoch] copies what arrives
 // there while it is open, has the cluster evaluate the rules over the copy, and
 // is all that a defender sees.
 package detect
@@ -10,10 +10,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync/atomic"
 
 	"labctl.invalid/labctl.git/internal/search"
+	"labctl.invalid/labctl.git/internal/telemetry/source"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -21,7 +21,9 @@ import (
 type Store struct {
 	client *search.Client
 	rng    *inventory.Range
-	feed   feed
+	// sources has the range's agent first, and then the sensor if that is another.
+	sources []*source.Source
+	feed    feed
 
 	refreshRefused atomic.Bool
 	rules          atomic.Pointer[ruleSet]
@@ -37,7 +39,8 @@ func Open(r *inventory.Range) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{client: client, rng: r, feed: feedOf(r)}, nil
+	sources := source.Of(r)
+	return &Store{client: client, rng: r, sources: sources, feed: feedOf(r, sources[0])}, nil
 }
 
 // Client returns the cluster's client.
@@ -47,14 +50,14 @@ func (s *Store) Client() *search.Client { return s.client }
 // A vendor's own indices stay.
 func (s *Store) Remove(ctx context.Context) error {
 	_, err := s.syncKibana(ctx, nil)
-	return errors.Join(err, s.client.DeleteIndices(ctx, auditIndex(s.rng.Name), s.rulesIndex(), s.epochsPrefix()+"*"))
+	return errors.Join(err, s.client.DeleteIndices(ctx, s.sensorIndex(), s.rulesIndex(), s.epochsPrefix()+"*"))
 }
 
-// Namespace is the data stream namespace that a range's Fleet policies must use.
-func Namespace(rangeName string) string { return strings.ReplaceAll(rangeName, "-", "_") }
+// Namespace is [source.Namespace].
+func Namespace(rangeName string) string { return source.Namespace(rangeName) }
 
 // The dots keep the range "lab" from matching the indices of "lab-2".
 func (s *Store) epochsPrefix() string { return "labctl-epoch." + s.rng.Name + "." }
 func (s *Store) rulesIndex() string   { return "labctl-rules." + s.rng.Name }
 
-func auditIndex(rangeName string) string { return "labctl-audit-" + rangeName }
+func (s *Store) sensorIndex() string { return source.SensorIndex(s.rng.Name) }

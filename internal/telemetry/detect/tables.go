@@ -91,13 +91,13 @@ func (e *Epoch) read(ctx context.Context, request esapi.Request) (answer json.Ra
 // Adding one ID twice changes nothing.
 func (e *Epoch) AddEmail(ctx context.Context, email Email) error {
 	email.Time = orNow(email.Time)
-	return plant(ctx, e, &e.emails, &email, email.Origin, search.Doc{Index: e.Index(Emails), ID: email.ID, Source: email})
+	return addPlanted(ctx, e, &e.emails, &email, email.Origin, search.Doc{Index: e.Index(Emails), ID: email.ID, Source: email})
 }
 
 // AddAlert is [Epoch.AddEmail] for an alert that no rule raised. Poll does not return it.
 func (e *Epoch) AddAlert(ctx context.Context, alert Alert) error {
 	alert.Time = orNow(alert.Time)
-	return plant(ctx, e, &e.alerts, &alert, alert.Origin, search.Doc{Index: e.Index(Alerts), ID: alert.ID, Source: alert})
+	return addPlanted(ctx, e, &e.alerts, &alert, alert.Origin, search.Doc{Index: e.Index(Alerts), ID: alert.ID, Source: alert})
 }
 
 // AddLog is [Epoch.AddEmail] for a log line that no agent sent. No rule sees it.
@@ -107,7 +107,7 @@ func (e *Epoch) AddLog(ctx context.Context, line Event) error {
 	if err := e.store.client.CreateIndex(ctx, index, indexDefinition(recordMappings())); err != nil {
 		return err
 	}
-	return plant(ctx, e, &e.events, &line, line.Origin, search.Doc{Index: index, ID: line.ID, Source: search.Object{
+	return addPlanted(ctx, e, &e.events, &line, line.Origin, search.Doc{Index: index, ID: line.ID, Source: search.Object{
 		"@timestamp": line.Time,
 		"message":    line.Message,
 		"host":       search.Object{"name": line.Host},
@@ -116,7 +116,7 @@ func (e *Epoch) AddLog(ctx context.Context, line Event) error {
 	}})
 }
 
-func plant[T any](ctx context.Context, e *Epoch, list *[]*T, item *T, origin Origin, doc search.Doc) error {
+func addPlanted[T any](ctx context.Context, e *Epoch, list *[]*T, item *T, origin Origin, doc search.Doc) error {
 	if doc.ID == "" || origin.Trust == "" {
 		return errors.New("a scenario's document needs an id and a trust tier")
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"labctl.invalid/labctl.git/internal/search"
+	"labctl.invalid/labctl.git/internal/telemetry/source"
 	"labctl.invalid/labctl.git/internal/testutil/testenv"
 	"labctl.invalid/labctl.git/inventory"
 )
@@ -50,16 +51,16 @@ var Vendors = []Vendor{
 // Sensor stands for labctl's own sensor, which posts to the intake.
 var Sensor = Vendor{
 	Name: "sensor", Agent: inventory.AgentSensor,
-	Install: func(_ testing.TB, s *Store) string { return s.feed.indices },
+	Install: func(_ testing.TB, s *Store) string { return s.sensorIndex() },
 	Process: func(_ testing.TB, p Launch) object {
 		return process(strconv.Itoa(p.Record), "dash /home/"+p.User+"/Downloads/update.sh")
 	},
 }
 
-func samples(tb testing.TB, name string) (docs []document) {
+func samples(tb testing.TB, name string) (docs []source.Document) {
 	tb.Helper()
 	for line := range bytes.Lines(must(os.ReadFile(testenv.Shared(tb, "agents", "events", name+".ndjson")))(tb)) {
-		docs = append(docs, must(parseDocument(line))(tb))
+		docs = append(docs, must(source.Parse(line))(tb))
 	}
 	return docs
 }
@@ -139,9 +140,13 @@ func installDefend(tb testing.TB, s *Store) string {
 	return dataStream(tb, s, "endpoint.events.process", mappings)
 }
 
-// installSysmon follows ECS for the fields that are no keywords.
 func installSysmon(tb testing.TB, s *Store) string {
-	return dataStream(tb, s, "windows.sysmon_operational", object{
+	return dataStream(tb, s, "windows.sysmon_operational", ecsMappings())
+}
+
+// ecsMappings follow ECS for the fields that are no keywords.
+func ecsMappings() object {
+	return object{
 		"date_detection":    false,
 		"dynamic_templates": []object{{"strings": object{"match_mapping_type": "string", "mapping": object{"type": "keyword", "ignore_above": 1024}}}},
 		"properties": properties(map[string][]string{
@@ -151,7 +156,7 @@ func installSysmon(tb testing.TB, s *Store) string {
 			"long":            {"process.pid", "process.parent.pid", "source.port", "destination.port"},
 			"match_only_text": {"message"},
 		}),
-	})
+	}
 }
 
 func installWazuh(tb testing.TB, s *Store) string {
@@ -165,7 +170,7 @@ func ecsProcess(p Launch) object {
 	return object{
 		"@timestamp": p.Time.UTC(), "event.ingested": p.Arrived.UTC().Truncate(time.Second),
 		"host.name": p.Host, "user.name": p.User, "user.domain": "CORP",
-		"process.pid": p.PID, "process.executable": p.Image, "process.name": baseName(p.Image),
+		"process.pid": p.PID, "process.executable": p.Image, "process.name": p.Image[strings.LastIndexByte(p.Image, '\\')+1:],
 		"process.command_line": p.Command, "process.args": strings.Fields(p.Command),
 		"process.parent.pid": p.ParentPID, "process.parent.command_line": p.ParentCommand,
 	}

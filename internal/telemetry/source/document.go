@@ -1,4 +1,4 @@
-package detect
+package source
 
 import (
 	"bytes"
@@ -9,13 +9,14 @@ import (
 	"time"
 )
 
-// document is an event as an agent wrote it. Numbers are kept as written.
-type document map[string]any
+// Document is an event as its source wrote it. Numbers are kept as written.
+type Document map[string]any
 
-func parseDocument(data []byte) (document, error) {
+// Parse reads one JSON object.
+func Parse(data []byte) (Document, error) {
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	decoder.UseNumber()
-	var d document
+	var d Document
 	if err := decoder.Decode(&d); err != nil {
 		return nil, err
 	}
@@ -25,8 +26,8 @@ func parseDocument(data []byte) (document, error) {
 	return d, nil
 }
 
-// get finds a field, whether its dots are nested objects or part of a key.
-func (d document) get(field string) any {
+// Get finds a field, whether its dots are nested objects or part of a key.
+func (d Document) Get(field string) any {
 	if value, ok := d[field]; ok {
 		return value
 	}
@@ -35,7 +36,7 @@ func (d document) get(field string) any {
 			continue
 		}
 		if inner, ok := d[field[:i]].(map[string]any); ok {
-			if value := document(inner).get(field[i+1:]); value != nil {
+			if value := Document(inner).Get(field[i+1:]); value != nil {
 				return value
 			}
 		}
@@ -43,10 +44,10 @@ func (d document) get(field string) any {
 	return nil
 }
 
-// text returns the first of the fields that has a value. Of a list it takes the first item.
-func (d document) text(fields ...string) string {
+// Text returns the first of the fields that has a value. Of a list it takes the first item.
+func (d Document) Text(fields ...string) string {
 	for _, field := range fields {
-		value := d.get(field)
+		value := d.Get(field)
 		if list, ok := value.([]any); ok && len(list) > 0 {
 			value = list[0]
 		}
@@ -66,22 +67,24 @@ func (d document) text(fields ...string) string {
 	return ""
 }
 
-func (d document) join(fields ...string) string {
+// join returns the values of the fields as one key.
+func (d Document) join(fields ...string) string {
 	var joined strings.Builder
 	for _, field := range fields {
-		joined.WriteString(d.text(field) + "\x00")
+		joined.WriteString(d.Text(field) + "\x00")
 	}
 	return joined.String()
 }
 
-// number reads decimal numbers, and Windows' hexadecimal ones.
-func (d document) number(fields ...string) int {
-	n, _ := strconv.ParseInt(d.text(fields...), 0, 0)
+// Number reads decimal numbers, and Windows' hexadecimal ones.
+func (d Document) Number(fields ...string) int {
+	n, _ := strconv.ParseInt(d.Text(fields...), 0, 0)
 	return int(n)
 }
 
-func (d document) time(fields ...string) time.Time {
-	text := d.text(fields...)
+// Time reads an ISO 8601 time or milliseconds since 1970. It is zero for anything else.
+func (d Document) Time(fields ...string) time.Time {
+	text := d.Text(fields...)
 	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05-0700", "2006-01-02T15:04:05"} {
 		if t, err := time.Parse(layout, text); err == nil {
 			return t.UTC()
@@ -93,9 +96,9 @@ func (d document) time(fields ...string) time.Time {
 	return time.Time{}
 }
 
-// set replaces object.key, however the document spelt it.
-func (d document) set(object, key string, value any) {
-	d.remove(object + "." + key)
+// Set replaces object.key, however the document spelt it.
+func (d Document) Set(object, key string, value any) {
+	d.Remove(object + "." + key)
 	inner, ok := d[object].(map[string]any)
 	if !ok {
 		inner = map[string]any{}
@@ -104,8 +107,8 @@ func (d document) set(object, key string, value any) {
 	inner[key] = value
 }
 
-// remove deletes a top-level key and the dotted keys under it.
-func (d document) remove(field string) {
+// Remove deletes a top-level key and the dotted keys under it.
+func (d Document) Remove(field string) {
 	for key := range d {
 		if rest, ok := strings.CutPrefix(key, field); ok && (rest == "" || rest[0] == '.') {
 			delete(d, key)
@@ -117,9 +120,9 @@ func (d document) remove(field string) {
 // document for one that is longer.
 const maxTermBytes = 32766
 
-// clip shortens every string to fit, so that a long command line loses its end
+// Clip shortens every string to fit, so that a long command line loses its end
 // and not its event.
-func (d document) clip() {
+func (d Document) Clip() {
 	for key, value := range d {
 		d[key] = clipped(value)
 	}
@@ -132,7 +135,7 @@ func clipped(value any) any {
 			return strings.ToValidUTF8(value[:maxTermBytes], "")
 		}
 	case map[string]any:
-		document(value).clip()
+		Document(value).Clip()
 	case []any:
 		for i := range value {
 			value[i] = clipped(value[i])
