@@ -107,9 +107,9 @@ func (c *call) copyVM(t *task, plan *cloning, vm *VM) error {
 	config, disks := plan.source.Config, disksOf(plan.source.Config)
 	var err error
 	if len(disks) == 0 {
-		err = t.toil()
+		err = t.takeTime()
 	} else {
-		err = t.withStorageLock(plan.onto[disks[0].slot], t.toil)
+		err = t.withStorageLock(plan.onto[disks[0].slot], t.takeTime)
 	}
 	if err != nil {
 		return err

@@ -2,7 +2,6 @@ package pve
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -20,10 +19,7 @@ func (c *call) createVM() (any, error) {
 	}
 	return c.spawn("qmcreate", vmid, func(t *task) error {
 		vm := c.reserve(vmid, t.node, "create")
-		if err := c.build(t, vm, func() error { return c.furnish(t, vm, changes) }); err != nil {
-			if refusal, ok := errors.AsType[*apiError](err); ok {
-				return fmt.Errorf("unable to create VM %d - %d %w", vmid, refusal.status, err)
-			}
+		if err := c.build(t, vm, func() error { return c.fillNewVM(t, vm, changes) }); err != nil {
 			return fmt.Errorf("unable to create VM %d - %w", vmid, err)
 		}
 		if c.flag("start") {
@@ -45,9 +41,9 @@ func (c *call) needToCreate(changes map[string]string) error {
 	return err
 }
 
-// furnish gives a reserved VM its disks and its configuration.
-func (c *call) furnish(t *task, vm *VM, config map[string]string) error {
-	if err := t.toil(); err != nil {
+// fillNewVM gives a reserved VM its disks and its configuration.
+func (c *call) fillNewVM(t *task, vm *VM, config map[string]string) error {
+	if err := t.takeTime(); err != nil {
 		return err
 	}
 	c.pinMachine(config)

@@ -118,7 +118,7 @@ func (c *call) resize() (any, error) {
 		if size < d.size() {
 			return errors.New("shrinking disks is not supported")
 		}
-		if err := cmp.Or(c.checkDigest(vm), t.toil()); err != nil || size == d.size() {
+		if err := cmp.Or(c.checkDigest(vm), t.takeTime()); err != nil || size == d.size() {
 			return err
 		}
 		if err := c.unlocked(func() error { return c.backend.ResizeDisk(c.ctx, Disk{vm.ID, slot}, size) }); err != nil {

@@ -2,6 +2,7 @@ package pve
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -30,7 +31,18 @@ func (c *call) parse(req *http.Request) (*route, error) {
 	}
 	c.Route = route.path
 	err := c.parseBody(req)
-	maps.Copy(c.Params, variables)
+	maps.Copy(c.Params, req.URL.Query())
+	for name, value := range variables {
+		if c.Params.Has(name) && c.get(name) != value[0] {
+			err = cmp.Or(err, badParam(name, "duplicate parameter (already defined in URI) with conflicting values!"))
+		}
+		c.Params[name] = value
+	}
+	for _, name := range []string{"tags", "delete", "revert", "nameserver"} {
+		if len(c.Params[name]) > 1 { // these take a list as an array too
+			c.Params.Set(name, strings.Join(c.Params[name], ","))
+		}
+	}
 	c.VMID, _ = strconv.Atoi(variables.Get("vmid"))
 	return route, err
 }
@@ -146,9 +158,11 @@ func (c *call) checkParams(r *route) error {
 			complaints[name] = notGiven
 		}
 	}
-	for name := range c.Params {
+	for name, values := range c.Params {
 		if complaint := r.formatOf(name)(param{name, c.get(name), c.release}); complaint != "" {
 			complaints[name] = complaint
+		} else if len(values) > 1 && name != "command" {
+			complaints[name] = "type check ('string') failed - got ARRAY"
 		}
 	}
 	if len(complaints) > 0 {

@@ -17,22 +17,12 @@ func (c *call) vmStatus() (any, error) {
 	return status, nil
 }
 
-// spawnPower starts a task that changes a VM's power state.
-func (c *call) spawnPower(kind string, change func(*VM) error) (any, error) {
-	return c.spawnOnVM(kind, func(t *task, vm *VM) error {
-		if err := t.toil(); err != nil {
-			return err
-		}
-		return change(vm)
-	})
-}
+func (c *call) start() (any, error) { return c.spawnChange("qmstart", c.boot) }
 
-func (c *call) start() (any, error) { return c.spawnPower("qmstart", c.boot) }
-
-func (c *call) stop() (any, error) { return c.spawnPower("qmstop", c.withCleanup(c.powerOff)) }
+func (c *call) stop() (any, error) { return c.spawnChange("qmstop", c.withCleanup(c.powerOff)) }
 
 func (c *call) shutdown() (any, error) {
-	return c.spawnPower("qmshutdown", c.withCleanup(c.askToPowerOff))
+	return c.spawnChange("qmshutdown", c.withCleanup(c.askToPowerOff))
 }
 
 // cleanupWait is how long the cleanup waits for a VM's QEMU to end.
@@ -62,7 +52,7 @@ func (c *call) reboot() (any, error) {
 	if !c.backend.Running(c.VMID) {
 		return nil, fmt.Errorf("VM %d not running", c.VMID)
 	}
-	return c.spawnPower("qmreboot", func(vm *VM) error {
+	return c.spawnChange("qmreboot", func(vm *VM) error {
 		if err := c.askToPowerOff(vm); err != nil {
 			return err
 		}
@@ -72,7 +62,7 @@ func (c *call) reboot() (any, error) {
 
 // resume has nothing to wake, as no operation here leaves a VM paused.
 func (c *call) resume() (any, error) {
-	return c.spawnPower("qmresume", func(vm *VM) error {
+	return c.spawnChange("qmresume", func(vm *VM) error {
 		if !c.backend.Running(vm.ID) {
 			return fmt.Errorf("VM %d not running", vm.ID)
 		}

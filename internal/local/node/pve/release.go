@@ -10,12 +10,13 @@ type release int
 
 // The releases from which a behaviour holds.
 const (
-	withLargeBodies  release = 804 // and with an error's text in the body
-	withDiskUploads  release = 804
-	pve9             release = 900
-	withTPMFormats   release = 901
-	withCreateTags   release = 902 // tags are checked when a VM is made
-	withCleanupWaits release = 902
+	withLargeBodies   release = 804 // and with an error's text in the body
+	withDiskUploads   release = 804
+	pve9              release = 900
+	withTPMFormats    release = 901
+	withCreateTags    release = 902 // tags are checked when a VM is made
+	withLiveTPMChains release = 902 // a running VM's TPM state can be snapshotted on volume chains
+	withCleanupWaits  release = 902
 )
 
 // parseRelease reads a release such as "9.2". Without one it takes the major version's last.

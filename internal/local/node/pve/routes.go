@@ -72,6 +72,7 @@ const (
 
 var routes = []*route{
 	on("GET /nodes/{node}/tasks/{upid}/status", "", "", (*call).taskStatus),
+	on("GET /nodes/{node}/tasks/{upid}/log", "", "", (*call).taskLog),
 	on("GET /nodes/{node}/tasks", "source vmid:vmid typefilter errors:bool since:int start:int limit:int", "", (*call).nodeTasks),
 
 	on("GET /version", "", "", (*call).version),
@@ -88,6 +89,7 @@ var routes = []*route{
 	on("POST /pools", "poolid:poolid! comment", "/pool/{poolid} Pool.Allocate", (*call).createPool),
 
 	on("GET /storage", "type", "", (*call).listStorages),
+	on("GET /nodes/{node}/storage", "content", "", (*call).nodeStorages),
 	on("GET STORAGE/status", "", browse, (*call).storageStatus),
 	on("GET STORAGE/content", "content vmid:vmid", browse, (*call).listContent),
 	on("DELETE STORAGE/content/{volume}", "delay:int", onStorage+"Datastore.Allocate", (*call).deleteUpload),
@@ -99,6 +101,7 @@ var routes = []*route{
 	on("POST VM/template", "", onVM+"VM.Allocate", (*call).makeTemplate),
 	on("GET VM/config", "current:bool snapshot:configid", audit, (*call).readConfig),
 	on("PUT VM/config", configParams, configure, (*call).putConfig),
+	on("POST VM/config", configParams, configure, (*call).postConfig),
 	on("GET VM/pending", "", audit, (*call).readPending),
 	on("PUT VM/resize", "disk! size:size! digest skiplock:bool", onVM+"VM.Config.Disk", (*call).resize),
 	on("GET VM/cloudinit/dump", "type:dump!", audit, (*call).dumpCloudInit),
@@ -157,7 +160,7 @@ func (r *route) needsWorker() bool {
 	case strings.Contains(r.path, "/agent/"):
 		return true
 	default:
-		return slices.Contains([]string{"status", "current", "content", "snapshot", "feature", "qemu"}, last)
+		return len(r.segments) > 1 && slices.Contains([]string{"status", "log", "current", "storage", "content", "snapshot", "feature", "qemu"}, last)
 	}
 }
 

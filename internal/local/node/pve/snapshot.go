@@ -63,7 +63,7 @@ func (c *call) spawnLocked(kind, lock string, check, work func(*VM) error) (any,
 			return err
 		}
 		vm.Config["lock"] = lock
-		err := t.toil()
+		err := t.takeTime()
 		if err == nil {
 			err = work(vm)
 		}
@@ -104,9 +104,28 @@ func (c *call) checkSnapshot(vm *VM) error {
 	if !c.hasFeature(vm, "snapshot") {
 		return errors.New("snapshot feature is not available")
 	}
+	if err := c.checkLiveTPM(vm, "create"); err != nil {
+		return err
+	}
 	if disks := disksOf(vm.Config); c.savesRAM() && len(disks) > 0 {
 		s, err := c.storage(disks[0].storage, vm.Node, "")
 		return cmp.Or(err, c.checkRoom(s, vm.Node, stateBytes(vm.Config)))
+	}
+	return nil
+}
+
+// checkLiveTPM refuses to "create" or "delete" a snapshot where a running VM's TPM state is in a volume chain.
+func (c *call) checkLiveTPM(vm *VM, operation string) error {
+	d := parseDrive("tpmstate0", vm.Config["tpmstate0"])
+	switch s, _ := c.storage(d.storage, vm.Node, ""); {
+	case !s.VolumeChains || d.format() != "qcow2" || !c.backend.Running(vm.ID):
+		return nil
+	case c.release < withLiveTPMChains:
+		//nolint:revive,staticcheck // Proxmox's wording
+		return fmt.Errorf("snapshot %s of TPM state '%s' on storage with 'snapshot-as-volume-chain' is not yet supported while the VM is running.", operation, d.volume())
+	case operation == "delete" && vm.Config["parent"] == c.get("snapname"):
+		//nolint:revive,staticcheck // Proxmox's wording
+		return fmt.Errorf("top-most snapshot of TPM state '%s' on storage with 'snapshot-as-volume-chain' cannot be removed while the VM is running.", d.volume())
 	}
 	return nil
 }
@@ -116,10 +135,11 @@ func (c *call) deleteSnapshot() (any, error) {
 	var parent string
 	check := func(vm *VM) error {
 		s, err := vm.snapshot(name)
-		if err == nil {
-			parent = s.Config["parent"]
+		if err != nil {
+			return err
 		}
-		return err
+		parent = s.Config["parent"]
+		return c.checkLiveTPM(vm, "delete")
 	}
 	return c.spawnLocked("qmdelsnapshot", "snapshot-delete", check, func(vm *VM) error {
 		m := hardware(vm)

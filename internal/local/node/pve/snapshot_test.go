@@ -132,3 +132,18 @@ func TestVolumeChainsRollBackToTheLatestOnly(t *testing.T) {
 		a.Do("POST 100/snapshot/two/rollback", nil)
 	}
 }
+
+func TestARunningVMsTPMStateOnVolumeChains(t *testing.T) {
+	withTPM := func(release string) api {
+		a := start(t, nodetest.Options{Config: pve.Config{Release: release, Storages: []pve.Storage{{Name: "disks", VolumeChains: true}}}})
+		a.SetConfig(9000, "tpmstate0", "disks:9000/base-9000-disk-1.qcow2,size=4M")
+		a.running(100)
+		return a
+	}
+	withTPM("9.1").Refused("POST 100/snapshot", object{"snapname": "one"}, "not yet supported while the VM is running")
+	a := withTPM("9.2")
+	a.Do("POST 100/snapshot", object{"snapname": "one"})
+	a.Do("POST 100/snapshot", object{"snapname": "two"})
+	a.Refused("DELETE 100/snapshot/two", nil, "cannot be removed while the VM is running")
+	a.Do("DELETE 100/snapshot/one", nil)
+}

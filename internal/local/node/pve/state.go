@@ -99,12 +99,12 @@ func (c *Cluster) load() error {
 		return fmt.Errorf("%s is damaged: %w; remove its folder to start again without VMs", path, err)
 	}
 	c.saved = data
-	return c.mend()
+	return c.clearCrash()
 }
 
-// mend clears up after tasks that a crash cut off. On Proxmox that is left to
+// clearCrash clears up after tasks that a crash cut off. On Proxmox that is left to
 // root, but the local node has no shell to log on to.
-func (c *Cluster) mend() error {
+func (c *Cluster) clearCrash() error {
 	for id, stored := range c.state.VMs {
 		vm := stored.copy()
 		if lock := vm.Config["lock"]; lock == "clone" || lock == "create" || lock == "destroyed" {

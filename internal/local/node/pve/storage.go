@@ -181,6 +181,17 @@ func (c *call) listStorages() (any, error) {
 	return list, nil
 }
 
+func (c *call) nodeStorages() (any, error) {
+	list, wanted := []object{}, splitList(c.get("content"))
+	for _, s := range c.config.Storages {
+		holds := len(wanted) == 0 || slices.ContainsFunc(wanted, func(content string) bool { return slices.Contains(s.Content, content) })
+		if holds && s.on(c.get("node")) && c.may("/storage/"+s.Name, "Datastore.Audit", "Datastore.AllocateSpace") {
+			list = append(list, c.describeStorage(s, c.get("node")))
+		}
+	}
+	return list, nil
+}
+
 func (c *call) storageStatus() (any, error) {
 	s, err := c.storage(c.get("storage"), c.get("node"), "")
 	if err != nil {

@@ -4,18 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 )
 
-const (
-	keptTasks = 5000 // older ones that have ended are forgotten
-	// statusWait lets a poll catch the end of a short task, so that it needs no second one.
-	statusWait = 250 * time.Millisecond
-)
+// keptTasks bounds the list of tasks. Older ones that have ended are forgotten.
+const keptTasks = 5000
 
 // errKilled ends a task whose worker died, and which so clears nothing up.
 var errKilled = errors.New("unexpected status")
@@ -77,7 +73,7 @@ func (t *task) run(work func(*task) error) {
 	err := work(t)
 	switch err = cmp.Or(err, c.save()); {
 	case err != nil:
-		t.exit = firstLine(err.Error())
+		t.exit = taskError(err)
 	case t.fault.Warnings > 0:
 		t.exit = fmt.Sprintf("WARNINGS: %d", t.fault.Warnings)
 	default:
@@ -88,9 +84,17 @@ func (t *task) run(work func(*task) error) {
 	t.detach()
 }
 
-// toil passes the task's latency and returns the failure, if any, that is due.
+// taskError returns a failure as a task's exit status has it, with the status that a request would have got.
+func taskError(err error) string {
+	if refusal, ok := errors.AsType[*apiError](err); ok {
+		return firstLine(strings.Replace(err.Error(), refusal.message, fmt.Sprint(refusal.status, " ", refusal.message), 1))
+	}
+	return firstLine(err.Error())
+}
+
+// takeTime passes the task's latency and returns the failure, if any, that is due.
 // A task calls it once, when it has its locks and before it changes a guest.
-func (t *task) toil() error {
+func (t *task) takeTime() error {
 	c, delay := t.cluster, t.fault.Delay
 	if c.config.Latency != nil {
 		delay += c.config.Latency(t.kind)
@@ -129,53 +133,6 @@ func await[T any](c *Cluster, signal <-chan T) {
 	}
 }
 
-// withLock runs work while holding a node's lock file, or the cluster's. It calls
-// waiting if it does not get the lock at once.
-func (c *Cluster) withLock(node, file string, waiting func(), work func() error) error {
-	lock := c.locks[node+file]
-	if lock == nil {
-		lock = make(chan struct{}, 1)
-		c.locks[node+file] = lock
-	}
-	select {
-	case lock <- struct{}{}:
-	default:
-		waiting()
-		if err := c.unlocked(func() error { return c.acquire(lock, file) }); err != nil {
-			return err
-		}
-	}
-	defer func() { <-lock }()
-	return work()
-}
-
-func (c *Cluster) acquire(lock chan struct{}, file string) error {
-	select {
-	case lock <- struct{}{}:
-		return nil
-	case <-time.After(c.config.LockWait):
-	case <-c.ctx.Done():
-	}
-	return fmt.Errorf("can't lock file '%s' - got timeout", file)
-}
-
-func vmLockFile(vmid int) string { return fmt.Sprintf("/var/lock/qemu-server/lock-%d.conf", vmid) }
-
-// withVM runs work on the call's VM while holding its lock file, unless the VM
-// has a config lock or has gone by then.
-func (c *call) withVM(waiting func(), work func(*VM) error) error {
-	return c.withLock("", vmLockFile(c.VMID), waiting, func() error {
-		vm, err := c.findVM()
-		if err != nil {
-			return err
-		}
-		if err := vm.checkUnlocked(); err != nil {
-			return err
-		}
-		return work(vm)
-	})
-}
-
 // spawnOnVM starts a task that does its work inside withVM.
 func (c *call) spawnOnVM(kind string, work func(*task, *VM) error) (any, error) {
 	return c.spawn(kind, c.VMID, func(t *task) error {
@@ -183,84 +140,12 @@ func (c *call) spawnOnVM(kind string, work func(*task, *VM) error) (any, error) 
 	})
 }
 
-func (vm *VM) checkUnlocked() error {
-	if lock := vm.Config["lock"]; lock != "" {
-		return fmt.Errorf("VM is locked (%s)", lock)
-	}
-	return nil
-}
-
-func (t *task) describe() object {
-	return object{"upid": t.upid, "node": t.node, "pid": t.pid, "pstart": t.pid, "starttime": t.start.Unix(), "type": t.kind, "id": t.id}
-}
-
-func (c *call) findTask() (*task, error) {
-	if t := c.byUPID[c.get("upid")]; t != nil && t.node == c.get("node") {
-		if t.token != c.token {
-			return t, c.need("/nodes/"+t.node, "Sys.Audit")
+// spawnChange is spawnOnVM for a change that begins after the task's latency.
+func (c *call) spawnChange(kind string, change func(*VM) error) (any, error) {
+	return c.spawnOnVM(kind, func(t *task, vm *VM) error {
+		if err := t.takeTime(); err != nil {
+			return err
 		}
-		return t, nil
-	}
-	return nil, badParam("upid", "no such task")
-}
-
-func (c *call) taskStatus() (any, error) {
-	t, err := c.findTask()
-	if err != nil {
-		return nil, err
-	}
-	if t.exit == "" && !c.config.Instant {
-		c.freeWorker() // Proxmox would have answered by now.
-		c.mu.Unlock()
-		select {
-		case <-t.done:
-		case <-time.After(statusWait):
-		}
-		c.mu.Lock()
-	}
-	status := t.describe()
-	status["user"], status["tokenid"], _ = strings.Cut(t.token, "!")
-	if status["status"] = "running"; t.exit != "" {
-		status["status"], status["exitstatus"] = "stopped", t.exit
-	}
-	return status, nil
-}
-
-func (t *task) failed() bool {
-	return t.exit != "" && t.exit != "OK" && !strings.HasPrefix(t.exit, "WARNINGS")
-}
-
-// nodeTasks lists, newest first, the tasks that have ended unless source says otherwise.
-func (c *call) nodeTasks() (any, error) {
-	source := cmp.Or(c.get("source"), "archive")
-	list := c.listTasks(func(t *task) bool {
-		return t.node == c.get("node") && (t.token == c.token || c.may("/nodes/"+t.node, "Sys.Audit")) &&
-			(source == "all" || (source == "active") == (t.exit == "")) &&
-			cmp.Or(c.get("vmid"), t.id) == t.id &&
-			cmp.Or(c.get("typefilter"), t.kind) == t.kind &&
-			t.start.Unix() >= int64(c.number("since", 0)) &&
-			(t.failed() || !c.flag("errors"))
+		return change(vm)
 	})
-	for _, entry := range list {
-		if entry["status"] == nil {
-			entry["status"] = "RUNNING"
-		}
-	}
-	list = list[min(c.number("start", 0), len(list)):]
-	return list[:min(cmp.Or(c.number("limit", 50), len(list)), len(list))], nil
-}
-
-func (c *Cluster) listTasks(keep func(*task) bool) []object {
-	list := []object{}
-	for _, t := range slices.Backward(c.tasks) {
-		if !keep(t) {
-			continue
-		}
-		entry := t.describe()
-		if entry["user"] = t.token; t.exit != "" {
-			entry["status"], entry["endtime"] = t.exit, t.end.Unix()
-		}
-		list = append(list, entry)
-	}
-	return list
 }

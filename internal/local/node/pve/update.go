@@ -53,7 +53,8 @@ func checkSSHKeys(encoded string) error {
 	return nil
 }
 
-func (c *call) putConfig() (any, error) {
+// checkedChanges is changes after the checks that come before the VM's lock file.
+func (c *call) checkedChanges() (map[string]string, error) {
 	changes, err := c.changes()
 	if err != nil {
 		return nil, err
@@ -61,10 +62,24 @@ func (c *call) putConfig() (any, error) {
 	if len(changes) == 0 && c.get("revert") == "" {
 		return nil, errors.New("no options specified")
 	}
-	if err := cmp.Or(c.needKeys(changes), c.checkDigest(c.vm), c.vm.checkUnlocked()); err != nil {
+	return changes, cmp.Or(c.needKeys(changes), c.checkDigest(c.vm), c.vm.checkUnlocked())
+}
+
+func (c *call) putConfig() (any, error) {
+	changes, err := c.checkedChanges()
+	if err != nil {
 		return nil, err
 	}
 	return nil, c.withVM(func() {}, func(vm *VM) error { return c.update(vm, changes) })
+}
+
+// postConfig is putConfig in a task.
+func (c *call) postConfig() (any, error) {
+	changes, err := c.checkedChanges()
+	if err != nil {
+		return nil, err
+	}
+	return c.spawnChange("qmconfig", func(vm *VM) error { return c.update(vm, changes) })
 }
 
 // update makes the changes pending one by one, then applies those that it can.

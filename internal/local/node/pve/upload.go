@@ -71,7 +71,7 @@ func (c *call) upload() (any, error) {
 	}
 	u.Size = content.size
 	return c.spawn("imgcopy", 0, func(t *task) error {
-		if err := errors.Join(stored, t.toil()); err != nil {
+		if err := errors.Join(stored, t.takeTime()); err != nil {
 			return err
 		}
 		if i := c.findUpload(u.Node, u.volume()); i >= 0 {
@@ -116,7 +116,7 @@ func (c *call) deleteUpload() (any, error) {
 		volume = c.get("storage") + ":" + volume
 	}
 	return c.spawn("imgdel", 0, func(t *task) error {
-		if err := t.toil(); err != nil {
+		if err := t.takeTime(); err != nil {
 			return err
 		}
 		i := c.findUpload(t.node, volume)

@@ -86,7 +86,7 @@ func (c *call) makeTemplate() (any, error) {
 		return nil, err
 	}
 	return c.spawnOnVM("qmtemplate", func(t *task, vm *VM) error {
-		if err := cmp.Or(check(vm), t.toil()); err != nil {
+		if err := cmp.Or(check(vm), t.takeTime()); err != nil {
 			return err
 		}
 		vm.Config["template"] = "1"
@@ -117,7 +117,7 @@ func (c *call) destroyVM() (any, error) {
 		if err := cmp.Or(check(vm), c.checkNotBase(vm)); err != nil {
 			return err
 		}
-		if err := t.toil(); err != nil {
+		if err := t.takeTime(); err != nil {
 			return err
 		}
 		vm.Config["lock"] = "destroyed"
