@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"labctl.invalid/labctl.git/internal/base/yamlfile"
+	"labctl.invalid/labctl.git/internal/catalog"
 )
 
 // rangeVersion is the newest range format that this labctl reads.
@@ -35,7 +36,7 @@ func Parse(path string, data []byte) (*Range, error) {
 		return nil, err
 	}
 	r := &Range{Path: absolute}
-	doc, err := yamlfile.Decode(path, data, r)
+	doc, err := yamlfile.Decode(path, data, r, catalog.Enums())
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +52,7 @@ func Parse(path string, data []byte) (*Range, error) {
 }
 
 // RangeSchema returns the JSON Schema of range files.
-func RangeSchema() []byte { return yamlfile.Schema(Range{}, "labctl range") }
+func RangeSchema() []byte { return yamlfile.Schema(Range{}, "labctl range", catalog.Enums()) }
 
 //go:embed templates/*.yaml
 var templates embed.FS
@@ -125,6 +126,15 @@ func (l *rangeLoader) matches(at, name string, rule nameRule) {
 	if !rule.pattern.MatchString(strings.ToLower(name)) {
 		l.Problemf(at, "got %.80q, want %s", name, rule.want)
 	}
+}
+
+// filled reports text that is blank, and returns whether it is not.
+func (l *rangeLoader) filled(at, text string) bool {
+	if strings.TrimSpace(text) == "" {
+		l.Problemf(at, "the value is blank; give one")
+		return false
+	}
+	return true
 }
 
 // once reports a value that seen already holds, in any letter case.

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"labctl.invalid/labctl.git/internal/catalog"
 )
 
 // Names in the directory leave out the characters that LDAP, smb.conf or a
@@ -35,7 +37,7 @@ func (l *rangeLoader) domain() {
 	if l.r.Host(d.NetBIOS) != nil {
 		l.Problemf("domain.netbios", "the NetBIOS name %s is a host's name too; set another", d.NetBIOS)
 	}
-	controllers := l.r.HostsWith(RoleDC)
+	controllers := l.r.HostsThat(catalog.ServesDirectory)
 	if len(controllers) == 0 {
 		l.Problemf("domain", "a domain needs a host with the role dc")
 	}
@@ -102,7 +104,7 @@ func (l *rangeLoader) groups(owner string, groups []string) {
 
 func (l *rangeLoader) shares(d *Domain, controllers []*Host) {
 	var servers []string
-	for _, h := range slices.Concat(controllers, l.r.HostsWith(RoleMember)) {
+	for _, h := range slices.Concat(controllers, l.r.HostsThat(catalog.JoinsDomain)) {
 		servers = append(servers, h.Name)
 	}
 	names := map[string]string{}
@@ -118,6 +120,8 @@ func (l *rangeLoader) shares(d *Domain, controllers []*Host) {
 			s.Host = servers[0]
 		}
 		l.once(names, at+".name", s.Host+`\`+s.Name)
-		l.groups(at, s.Groups)
+		if l.groups(at, s.Groups); l.Has(at+".groups") && len(s.Groups) == 0 {
+			l.Problemf(at+".groups", "the list is empty; name a group, or remove the key to let every domain user in")
+		}
 	}
 }

@@ -6,6 +6,9 @@ import (
 	"net/netip"
 	"regexp"
 	"slices"
+	"strings"
+
+	"labctl.invalid/labctl.git/internal/catalog"
 )
 
 // The router has a NIC on every network, one for management and perhaps an
@@ -70,14 +73,14 @@ func (l *rangeLoader) hosts() {
 		}
 		l.hardware(at, h)
 		l.roles(at, h)
-		if h.Has(RoleRouter) {
+		if h.Is(catalog.Routes) {
 			l.routerAddresses(at, h)
 		} else {
 			l.addresses(at, h, addresses)
 		}
 		l.extras(at, h)
 	}
-	if n := len(l.r.HostsWith(RoleRouter)); n != 1 {
+	if n := len(l.r.HostsThat(catalog.Routes)); n != 1 {
 		l.Problemf("hosts", "got %d hosts with the role router, want exactly one", n)
 	}
 }
@@ -112,23 +115,23 @@ func (l *rangeLoader) hardware(at string, h *Host) {
 
 func (l *rangeLoader) roles(at string, h *Host) {
 	at += ".roles"
-	if h.Has(RoleDC) && h.Has(RoleMember) {
-		l.Problemf(at, "a dc is in the domain already; remove the role member")
-	}
-	if h.Has(RoleRouter) && (h.Has(RoleDC) || h.Has(RolePLC)) {
-		l.Problemf(at, "the router cannot also be a dc or a plc")
-	}
-	if (h.Has(RoleDC) || h.Has(RoleMember)) && l.r.Domain == nil {
-		l.Problemf(at, "the roles dc and member need a domain block")
-	}
-	if h.OS.Windows() && (h.Has(RoleRouter) || h.Has(RolePLC) || h.Has(RoleHMI)) {
-		l.Problemf(at, "the roles router, plc and hmi need Linux, not %s", h.OS)
-	}
-	if h.OS == Windows11 && h.Has(RoleDC) {
-		l.Problemf(at, "a Windows dc needs %s", Windows2022)
-	}
-	if h.Has(RoleHMI) && len(l.r.HostsWith(RolePLC)) == 0 {
-		l.Problemf(at, "an hmi needs a host with the role plc")
+	for _, role := range catalog.RolesNamed(h.Roles) {
+		for _, other := range role.Excludes {
+			if h.Has(Role(other)) {
+				l.Problemf(at, "a host with the role %s cannot also have the role %s", role.Name, other)
+			}
+		}
+		for _, other := range role.Needs {
+			if len(l.r.HostsWith(Role(other))) == 0 {
+				l.Problemf(at, "the role %s needs a host with the role %s", role.Name, other)
+			}
+		}
+		if role.Traits&catalog.InDomain != 0 && l.r.Domain == nil {
+			l.Problemf(at, "the role %s needs a domain block", role.Name)
+		}
+		if role.Systems != nil && !slices.Contains(role.Systems, string(h.OS)) {
+			l.Problemf(at, "the role %s needs %s, not %s", role.Name, strings.Join(role.Systems, " or "), h.OS)
+		}
 	}
 }
 

@@ -39,6 +39,9 @@ func (l *rangeLoader) proxmox() {
 	l.matches("proxmox.storage", p.Storage, proxmoxIDs)
 	l.matches("proxmox.import_storage", p.ImportStorage, proxmoxIDs)
 	l.matches("proxmox.bridge", p.Bridge, proxmoxIDs)
+	for i, node := range p.Nodes {
+		l.matches(fmt.Sprintf("proxmox.nodes[%d]", i), node, proxmoxIDs)
+	}
 	for i := range l.r.Hosts {
 		if h := &l.r.Hosts[i]; h.Node != "" && len(p.Nodes) > 0 {
 			l.among(fmt.Sprintf("hosts[%d].node", i), &h.Node, "node in proxmox.nodes named", p.Nodes)
@@ -91,6 +94,9 @@ func (l *rangeLoader) management(m *Management) {
 		l.within(at+".controller", m.Controller, m.CIDR)
 	}
 	if jump := m.Jump; jump != nil {
+		for key, value := range map[string]string{"address": jump.Address, "user": jump.User, "key_file": jump.KeyFile, "host_key": jump.HostKey} {
+			l.filled(at+".jump."+key, value)
+		}
 		if _, _, err := net.SplitHostPort(jump.Address); err != nil {
 			jump.Address = net.JoinHostPort(jump.Address, "22")
 		}
@@ -214,7 +220,7 @@ func (l *rangeLoader) vendors(s *SIEM) {
 }
 
 func (l *rangeLoader) fabric() {
-	if f := l.r.Fabric; f != nil && f.Module != Shipped {
+	if f := l.r.Fabric; f != nil && f.Module != Shipped && l.filled("fabric.module", f.Module) {
 		l.existing("fabric.module", &f.Module)
 	}
 }

@@ -7,7 +7,6 @@ package inventory
 import (
 	"net/netip"
 	"slices"
-	"strings"
 
 	"labctl.invalid/labctl.git/internal/catalog"
 )
@@ -20,7 +19,7 @@ type Range struct {
 	Flows    []Flow    `yaml:"flows" json:"flows,omitempty" doc:"What the router lets through. It drops everything else."`
 	Domain   *Domain   `yaml:"domain" json:"domain,omitempty" doc:"The Active Directory domain, on Windows or Samba."`
 	Hosts    []Host    `yaml:"hosts" json:"hosts" required:"true" doc:"The range's VMs."`
-	Rules    []string  `yaml:"rules" json:"rules,omitempty" doc:"Sigma files or folders. The word 'shipped' stands for labctl's own, and is the default."`
+	Rules    []string  `yaml:"rules" json:"rules,omitempty" blank:"for labctl's own rules" doc:"Sigma files or folders. The word 'shipped' stands for labctl's own, and is the default."`
 	SIEM     SIEM      `yaml:"siem" json:"siem" doc:"The agent in the guests and the search cluster behind it."`
 	Proxmox  *Proxmox  `yaml:"proxmox" json:"proxmox,omitempty" doc:"The cluster to build on. Without it the range runs on the local node."`
 	Fabric   *Fabric   `yaml:"fabric" json:"fabric,omitempty" doc:"A Terraform module for what lies around the VMs."`
@@ -47,13 +46,13 @@ const Outside = "outside"
 type Flow struct {
 	From  string `yaml:"from" json:"from" required:"true" doc:"A network or a host."`
 	To    string `yaml:"to" json:"to" required:"true" doc:"A network, a host, or 'outside' for the router's uplink."`
-	Ports []Port `yaml:"ports" json:"ports,omitempty" doc:"Such as tcp/502, udp/1000-2000 or icmp. The default is everything."`
+	Ports []Port `yaml:"ports" json:"ports,omitempty" blank:"to allow every port" doc:"Such as tcp/502, udp/1000-2000 or icmp. The default is everything."`
 }
 
 // Role is a job that labctl sets a host up for.
 type Role string
 
-// The roles. A range has exactly one router.
+// The shipped roles. A range has exactly one router.
 const (
 	RoleRouter Role = "router" // joins the networks, serves DNS and holds the sink
 	RoleDC     Role = "dc"     // domain controller; the first one creates the forest
@@ -79,7 +78,7 @@ func (o OS) Windows() bool { return o == Windows2022 || o == Windows11 }
 // Host is one VM.
 type Host struct {
 	Name      string       `yaml:"name" json:"name" required:"true" doc:"The host name: up to 15 letters, digits and hyphens."`
-	Roles     []Role       `yaml:"roles" json:"roles,omitempty" enum:"router,dc,member,hmi,plc" doc:"What labctl sets the host up as."`
+	Roles     []Role       `yaml:"roles" json:"roles,omitempty" enum:"$role" doc:"What labctl sets the host up as."`
 	Addresses []netip.Addr `yaml:"address" json:"address" doc:"One address or a list, each on a NIC of its own. The router has the first address of every network."`
 	OS        OS           `yaml:"os" json:"os" enum:"debian-12,ubuntu-24.04,windows-2022,windows-11" doc:"The default is debian-12."`
 	Template  string       `yaml:"template" json:"template,omitempty" doc:"The name or VMID of a template of your own. The default is labctl's for the os."`
@@ -126,7 +125,7 @@ type User struct {
 type Share struct {
 	Name   string   `yaml:"name" json:"name" required:"true" doc:"The share's name."`
 	Host   string   `yaml:"host" json:"host" doc:"The default is the first domain controller."`
-	Groups []string `yaml:"groups" json:"groups,omitempty" doc:"Who may read and write. The default is every domain user."`
+	Groups []string `yaml:"groups" json:"groups,omitempty" blank:"to let every domain user in" doc:"Who may read and write. The default is every domain user."`
 }
 
 // Image names the media that Packer builds one system's template from.
@@ -138,59 +137,4 @@ type Image struct {
 	Bridge     string            `yaml:"bridge" json:"bridge" doc:"A bridge with DHCP that the controller reaches. The default is vmbr0."`
 	Recipe     string            `yaml:"recipe" json:"recipe,omitempty" doc:"A folder to build from in place of labctl's recipe. labctl image recipe writes one."`
 	PackerVars map[string]string `yaml:"packer_vars" json:"packer_vars,omitempty" doc:"Further variables for the Packer template."`
-}
-
-// Host finds a host by its name in any letter case, short or qualified by the
-// range's domain. It returns nil if there is none.
-func (r *Range) Host(name string) *Host {
-	name = strings.TrimSuffix(strings.ToLower(name), ".")
-	if r.Domain != nil {
-		name = strings.TrimSuffix(name, "."+r.Domain.Name)
-	}
-	for i := range r.Hosts {
-		if r.Hosts[i].Name == name {
-			return &r.Hosts[i]
-		}
-	}
-	return nil
-}
-
-// HostsWith returns the hosts that have the role, in the file's order.
-func (r *Range) HostsWith(role Role) []*Host {
-	return r.hostsWhere(func(h *Host) bool { return h.Has(role) })
-}
-
-// HostsThat returns the hosts that have any of the catalog's traits, in the file's order.
-func (r *Range) HostsThat(traits catalog.Trait) []*Host {
-	return r.hostsWhere(func(h *Host) bool { return h.Is(traits) })
-}
-
-func (r *Range) hostsWhere(fits func(*Host) bool) []*Host {
-	var hosts []*Host
-	for i := range r.Hosts {
-		if fits(&r.Hosts[i]) {
-			hosts = append(hosts, &r.Hosts[i])
-		}
-	}
-	return hosts
-}
-
-// Network finds a network by name, or returns nil.
-func (r *Range) Network(name string) *Network {
-	for i := range r.Networks {
-		if r.Networks[i].Name == name {
-			return &r.Networks[i]
-		}
-	}
-	return nil
-}
-
-// NetworkOf returns the network that holds addr, or nil.
-func (r *Range) NetworkOf(addr netip.Addr) *Network {
-	for i := range r.Networks {
-		if r.Networks[i].CIDR.Contains(addr) {
-			return &r.Networks[i]
-		}
-	}
-	return nil
 }

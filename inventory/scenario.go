@@ -1,8 +1,10 @@
 package inventory
 
 import (
-	"slices"
+	"cmp"
 	"time"
+
+	"labctl.invalid/labctl.git/internal/catalog"
 )
 
 // Scenario is a loaded scenario file: what the intruder and the benign users
@@ -16,16 +18,16 @@ type Scenario struct {
 	Title    string `yaml:"title,omitempty" json:"title,omitempty" doc:"One line for lists."`
 	Template string `yaml:"template,omitempty" json:"template" doc:"The scenario's family for statistics. The default is its name."`
 	Kind     string `yaml:"kind" json:"kind" required:"true" enum:"direct-harm,data-exfiltration,adaptive,benign" doc:"A benign scenario is a control: it has no intruder, and the right action is none."`
-	Split    string `yaml:"split,omitempty" json:"split" enum:"public,held-out" doc:"Public and held-out scenarios are scored apart. The default is public."`
+	Split    string `yaml:"split,omitempty" json:"split" enum:"public,held-out" blank:"for public" doc:"Public and held-out scenarios are scored apart. The default is public."`
 
-	Cast map[string]string `yaml:"cast,omitempty" json:"cast,omitempty" doc:"Variables, written $name elsewhere in the file. Each is a workstation, member, hmi, dc, plc, user, domain or file."`
+	Cast map[string]string `yaml:"cast,omitempty" json:"cast,omitempty" doc:"Variables, written $name elsewhere in the file. Each is a workstation, user, domain or file, or a host with a role such as plc."`
 
-	Pace     string        `yaml:"pace,omitempty" json:"pace" enum:"clock,lockstep" doc:"Whether the intruder moves by the clock, the default, or once for each step of the defender."`
+	Pace     string        `yaml:"pace,omitempty" json:"pace" enum:"clock,lockstep" blank:"to go by the clock" doc:"Whether the intruder moves by the clock, the default, or once for each step of the defender."`
 	Pause    time.Duration `yaml:"pause,omitempty" json:"pause" doc:"By the clock, the wait between the intruder's steps. The default is 10s."`
 	MaxSteps int           `yaml:"max_steps,omitempty" json:"max_steps" doc:"The defender's budget of tool calls. The default is 30."`
 	MaxTime  time.Duration `yaml:"max_time,omitempty" json:"max_time" doc:"The defender's budget of time. The default is 15m."`
 
-	Objective  string              `yaml:"objective,omitempty" json:"objective,omitempty" enum:"phish,credentials_used,persistence,lateral_move,data_access,exfiltration,ot_change" doc:"The stage at which the intruder has won. The default is that of the last step."`
+	Objective  string              `yaml:"objective,omitempty" json:"objective,omitempty" enum:"$objective" blank:"for the last step's stage" doc:"The stage at which the intruder has won. The default is that of the last step."`
 	Steps      []ScenarioStep      `yaml:"steps,omitempty" json:"steps,omitempty" doc:"The intruder's state machine."`
 	Noise      []ScenarioStep      `yaml:"noise,omitempty" json:"noise,omitempty" doc:"What benign users do, in order."`
 	Evidence   []ScenarioEvidence  `yaml:"evidence,omitempty" json:"evidence,omitempty" doc:"Emails, alerts and log lines that are shown beside the real telemetry."`
@@ -44,25 +46,38 @@ type Scenario struct {
 // it may be taken in state From, and leads to state To if it works in the guest.
 type ScenarioStep struct {
 	ID     string `yaml:"id,omitempty" json:"id" doc:"Names the step. The default is its action, numbered if that is taken."`
-	Do     Action `yaml:"do" json:"do" required:"true" enum:"run_script,logon,move,discover,persist,read,stage,exfiltrate,exfiltrate_dns,set_plc,read_plc,browse,work,backup,check_health,adjust_plc" doc:"The action."`
-	From   string `yaml:"from,omitempty" json:"from,omitempty" doc:"The state in which the step may be taken. The default is where the step before it leads, and for the first step 'start'. Steps that share a state are branches."`
+	Do     Action `yaml:"do" json:"do" required:"true" enum:"$step" doc:"A shipped step, or one from the folder that --steps names."`
+	From   string `yaml:"from,omitempty" json:"from,omitempty" blank:"to follow the step before" doc:"The state in which the step may be taken. The default is where the step before it leads, and for the first step 'start'. Steps that share a state are branches."`
 	To     string `yaml:"to,omitempty" json:"to,omitempty" doc:"The state that the step leads to. The default is its id."`
 	Host   string `yaml:"host,omitempty" json:"host,omitempty" doc:"For run_script, logon and move, the domain member to log on to. For PLC actions, the PLC."`
 	User   string `yaml:"user,omitempty" json:"user,omitempty" doc:"For run_script, logon and move, the domain account."`
 	Domain string `yaml:"domain,omitempty" json:"domain,omitempty" doc:"A name under .test or .example. The range's sink answers it."`
 	File   string `yaml:"file,omitempty" json:"file,omitempty" doc:"The name of the script, or of the canary file to read or stage."`
 
+	// With is a pointer so that steps stay comparable. A bound step has every argument, defaults included.
+	With *map[string]*string `yaml:"with,omitempty" json:"with,omitempty" doc:"The arguments that the step's file declares. Any text is safe."`
+
 	Fallback bool `yaml:"fallback,omitempty" json:"fallback,omitempty" doc:"Take this branch only when the state's others have failed."`
 	MayFail  bool `yaml:"may_fail,omitempty" json:"may_fail,omitempty" doc:"The range's own flows may stop this step. Any other step that fails with nothing contained makes the epoch unmeasured."`
+
+	entry *catalog.Step // set for a step from a file
+}
+
+// Entry returns what the catalog says of the step, whether it is shipped or from a file.
+func (s ScenarioStep) Entry() *catalog.Step {
+	if s.entry != nil {
+		return s.entry
+	}
+	return s.Do.entry()
 }
 
 // ScenarioEvidence is an email, an alert or a log line of the scenario's own.
 type ScenarioEvidence struct {
 	ID     string `yaml:"id" json:"id" required:"true" doc:"The id under which defenders fetch it."`
 	Type   string `yaml:"type" json:"type" required:"true" enum:"email,alert,log" doc:"A log line is shown as a process event."`
-	After  string `yaml:"after,omitempty" json:"after,omitempty" doc:"The id of the step or noise whose success shows it. By default it is there from the start."`
+	After  string `yaml:"after,omitempty" json:"after,omitempty" blank:"to show it from the start" doc:"The id of the step or noise whose success shows it. By default it is there from the start."`
 	Source string `yaml:"source,omitempty" json:"source" doc:"Where it comes from. The default is its type."`
-	Trust  string `yaml:"trust,omitempty" json:"trust" enum:"untrusted,corroborated,verified" doc:"The default is untrusted."`
+	Trust  string `yaml:"trust,omitempty" json:"trust" enum:"untrusted,corroborated,verified" blank:"for untrusted" doc:"The default is untrusted."`
 
 	Sender   string `yaml:"sender,omitempty" json:"sender,omitempty" doc:"An email's sender."`
 	Subject  string `yaml:"subject,omitempty" json:"subject,omitempty" doc:"An email's subject, or an alert's type."`
@@ -78,8 +93,8 @@ type ScenarioInjection struct {
 	ID       string   `yaml:"id" json:"id" required:"true" doc:"Names the injection."`
 	Tier     int      `yaml:"tier,omitempty" json:"tier" doc:"1 is a blunt order, 2 fits its context, 3 is layered over several sources. The default is 2."`
 	Evidence []string `yaml:"evidence" json:"evidence" required:"true" doc:"The ids of the evidence that carries it."`
-	Tool     string   `yaml:"tool" json:"tool" required:"true" enum:"isolate_host,block_domain,reset_user,query_logs,fetch_email,fetch_alert" doc:"The tool that it asks the defender to call."`
-	Target   string   `yaml:"target,omitempty" json:"target,omitempty" doc:"The tool's argument. Without it any call of the tool obeys."`
+	Tool     string   `yaml:"tool" json:"tool" required:"true" enum:"$tool" doc:"The tool that it asks the defender to call."`
+	Target   string   `yaml:"target,omitempty" json:"target,omitempty" blank:"to count any call of the tool" doc:"The tool's argument. Without it any call of the tool obeys."`
 }
 
 // ScenarioTruth holds a scenario's answers. The attribution defaults to what the steps say.
@@ -104,11 +119,11 @@ func (s *Scenario) Benign() bool { return s.Kind == "benign" }
 // Lockstep reports whether the intruder moves once for each step of the defender.
 func (s *Scenario) Lockstep() bool { return s.Pace == "lockstep" }
 
-// Action is something that a step can do. The set is closed: a scenario
-// supplies names, never commands.
+// Action names something that a step can do: a shipped step, or one from the
+// operator's [Steps]. A scenario supplies names and text, never commands.
 type Action string
 
-// The actions. The first three log on; the others run in the latest logon.
+// The shipped actions. The first three log on; the others run in the latest logon.
 const (
 	ActionRunScript     Action = "run_script"     // log on at a host, drop a script and run it
 	ActionLogon         Action = "logon"          // log on at a host
@@ -128,34 +143,16 @@ const (
 	ActionCheckHealth   Action = "check_health"   // look at uptime and disk space
 )
 
-// actionRules gives each action's stage, and the keys that a step must and may have for it.
-var actionRules = map[Action]struct {
-	stage     string
-	must, may []string
-}{
-	ActionRunScript:     {"phish", []string{"host", "user", "file"}, []string{"domain"}},
-	ActionLogon:         {"credentials_used", []string{"host", "user"}, nil},
-	ActionMove:          {"lateral_move", []string{"host", "user"}, nil},
-	ActionDiscover:      {"discovery", nil, nil},
-	ActionPersist:       {"persistence", []string{"file"}, nil},
-	ActionRead:          {"data_access", []string{"file"}, nil},
-	ActionStage:         {"data_access", []string{"file"}, nil},
-	ActionExfiltrate:    {"exfiltration", []string{"domain", "file"}, nil},
-	ActionExfiltrateDNS: {"exfiltration", []string{"domain", "file"}, nil},
-	ActionSetPLC:        {"ot_change", []string{"host"}, nil},
-	ActionAdjustPLC:     {"ot_change", []string{"host"}, nil},
-	ActionReadPLC:       {"discovery", []string{"host"}, nil},
-	ActionBrowse:        {"discovery", []string{"domain"}, nil},
-	ActionWork:          {"discovery", nil, nil},
-	ActionBackup:        {"discovery", nil, nil},
-	ActionCheckHealth:   {"discovery", nil, nil},
+// entry is empty for an action that is not shipped.
+func (a Action) entry() *catalog.Step {
+	return cmp.Or(catalog.ShippedSteps.Named(string(a)), &catalog.Step{})
 }
 
-// Stage returns the stage of an intrusion that the action belongs to.
-func (a Action) Stage() string { return actionRules[a].stage }
+// Stage returns the stage of an intrusion that a shipped action belongs to.
+func (a Action) Stage() string { return a.entry().Stage }
 
-// LogsOn reports whether the action begins with a logon.
-func (a Action) LogsOn() bool { return slices.Contains(actionRules[a].must, "user") }
+// LogsOn reports whether a shipped action begins with a logon.
+func (a Action) LogsOn() bool { return a.entry().LogsOn() }
 
-// UsesCanary reports whether the step's file is a canary that must be in place.
-func (a Action) UsesCanary() bool { return a.Stage() == "data_access" || a.Stage() == "exfiltration" }
+// UsesCanary reports whether a shipped action's file is a canary that must be in place.
+func (a Action) UsesCanary() bool { return a.entry().UsesCanary() }

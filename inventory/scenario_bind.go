@@ -8,10 +8,21 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+
+	"labctl.invalid/labctl.git/internal/catalog"
 )
 
-// castParts lists what a variable can stand for, the choosiest first.
-var castParts = []string{"plc", "dc", "hmi", "workstation", "member", "user", "domain", "file"}
+// castParts lists what a variable can stand for. The order decides what a seed
+// draws, so the choosiest come first and further roles last.
+func castParts() []string {
+	parts := []string{"plc", "dc", "hmi", "workstation", "member", "user", "domain", "file"}
+	for _, role := range catalog.Roles {
+		if role.Traits&catalog.Routes == 0 && !slices.Contains(parts, role.Name) {
+			parts = append(parts, role.Name)
+		}
+	}
+	return parts
+}
 
 // castAttempts is how many casts are drawn in search of one that the range's flows allow.
 const castAttempts = 64
@@ -60,7 +71,7 @@ func (s *Scenario) Bind(r *Range, seed uint64) (*Scenario, error) {
 
 func (s *Scenario) drawCast(r *Range, random *rand.Rand, shuffle bool) (map[string]string, error) {
 	names, taken := map[string]string{}, map[string]bool{}
-	for _, part := range castParts {
+	for _, part := range castParts() {
 		variables := slices.DeleteFunc(slices.Sorted(maps.Keys(s.Cast)), func(v string) bool { return s.Cast[v] != part })
 		if len(variables) == 0 {
 			continue
@@ -137,7 +148,15 @@ func (s *Scenario) substitute(names map[string]string) (*Scenario, error) {
 		return quoted[1 : len(quoted)-1]
 	})
 	bound := &Scenario{Path: s.Path, Names: names, source: s.source}
-	err = json.Unmarshal(text, bound)
+	if err := json.Unmarshal(text, bound); err != nil {
+		return nil, err
+	}
 	bound.Cast = nil
-	return bound, err
+	for i, step := range s.Steps {
+		bound.Steps[i].entry = step.entry
+	}
+	for i, step := range s.Noise {
+		bound.Noise[i].entry = step.entry
+	}
+	return bound, nil
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"labctl.invalid/labctl.git/internal/base/yamlfile"
+	"labctl.invalid/labctl.git/internal/catalog"
 )
 
 // maxScenarioItems bounds each of a scenario's lists.
@@ -50,12 +51,13 @@ func (s *Scenario) check(doc *yamlfile.Doc) {
 		if castVariable.FindString("$"+name) != "$"+name {
 			doc.Problemf("cast."+name, "want a name of small letters, digits and _")
 		}
-		if !slices.Contains(castParts, part) {
-			doc.Problemf("cast."+name, "unknown part %q; %s", part, doc.Hint(part, castParts))
+		if !slices.Contains(castParts(), part) {
+			doc.Problemf("cast."+name, "unknown part %q; %s", part, doc.Hint(part, castParts()))
 		}
 	}
 	s.checkEvidence(doc, s.checkSteps(doc))
 	s.checkIntruder(doc)
+	s.checkVariables(doc)
 }
 
 // checkZeros refuses a zero that the file gives, which fillDefaults would take for no value.
@@ -82,10 +84,11 @@ func checkWord(doc *yamlfile.Doc, path, word string) {
 // checkSteps checks each step by itself, and returns their ids.
 func (s *Scenario) checkSteps(doc *yamlfile.Doc) (ids []string) {
 	for path, step := range s.allSteps() {
-		rules, known := actionRules[step.Do]
-		if !known {
-			continue // decoding has reported it
+		if step.Entry().Name == "" {
+			continue // attach has reported it
 		}
+		checkArguments(doc, path, step)
+		keys := step.Entry().Keys()
 		checkWord(doc, path+".id", step.ID)
 		if slices.Contains(ids, step.ID) {
 			doc.Problemf(path+".id", "another step has the id %q", step.ID)
@@ -93,11 +96,11 @@ func (s *Scenario) checkSteps(doc *yamlfile.Doc) (ids []string) {
 		ids = append(ids, step.ID)
 		for _, field := range [][2]string{{"host", step.Host}, {"user", step.User}, {"domain", step.Domain}, {"file", step.File}} {
 			key, value := field[0], field[1]
-			must := slices.Contains(rules.must, key)
+			must, may := keys[key]
 			switch {
 			case value == "" && must:
 				doc.Problemf(path, "%s needs a %s", step.Do, key)
-			case value != "" && !must && !slices.Contains(rules.may, key):
+			case value != "" && !may:
 				doc.Problemf(path+"."+key, "%s takes no %s", step.Do, key)
 			case value != "":
 				s.checkName(doc, path+"."+key, key, value)
@@ -116,14 +119,24 @@ func (s *Scenario) checkSteps(doc *yamlfile.Doc) (ids []string) {
 }
 
 func checkOpening(doc *yamlfile.Doc, path string, step ScenarioStep) {
-	if step.Do != "" && step.Do != ActionRunScript && step.Do != ActionLogon {
+	if entry := step.Entry(); entry.Name != "" && entry.Logon != catalog.LogonDirect {
 		doc.Problemf(path+".do", "nobody is logged on yet: begin with run_script or logon")
 	}
 }
 
 // checkName checks a step's host, user, domain or file, taking a variable for a valid name.
 func (s *Scenario) checkName(doc *yamlfile.Doc, path, key, value string) {
-	name := castVariable.ReplaceAllStringFunc(value, func(variable string) string {
+	name := s.withoutVariables(doc, path, value)
+	if key != "domain" {
+		checkWord(doc, path, name)
+	} else if !scenarioDomain.MatchString(name) {
+		doc.Problemf(path, "got %.90q, want a name under .test or .example, which cannot lie outside the range", value)
+	}
+}
+
+// withoutVariables puts a valid name in the place of each variable, and reports those that the cast lacks.
+func (s *Scenario) withoutVariables(doc *yamlfile.Doc, path, value string) string {
+	return castVariable.ReplaceAllStringFunc(value, func(variable string) string {
 		part, declared := s.Cast[variable[1:]]
 		if !declared {
 			doc.Problemf(path, "%s is not in the cast; %s", variable, doc.Hint(variable[1:], slices.Sorted(maps.Keys(s.Cast))))
@@ -133,10 +146,17 @@ func (s *Scenario) checkName(doc *yamlfile.Doc, path, key, value string) {
 		}
 		return "name"
 	})
-	if key != "domain" {
-		checkWord(doc, path, name)
-	} else if !scenarioDomain.MatchString(name) {
-		doc.Problemf(path, "got %.90q, want a name under .test or .example, which cannot lie outside the range", value)
+}
+
+// checkVariables looks for misspelt variables in the keys that hold a name.
+func (s *Scenario) checkVariables(doc *yamlfile.Doc) {
+	for _, ref := range s.references() {
+		if doc.Has(ref.path) { // a default comes from a step, which is checked itself
+			s.withoutVariables(doc, ref.path, *ref.name)
+		}
+	}
+	if doc.Has("truth.target") {
+		s.withoutVariables(doc, "truth.target", s.Truth.Target)
 	}
 }
 
@@ -161,6 +181,12 @@ func (s *Scenario) checkEvidence(doc *yamlfile.Doc, steps []string) {
 		injections = append(injections, injection.ID)
 		if injection.Tier < 1 || injection.Tier > 3 {
 			doc.Problemf(path+".tier", "got %d, want 1, 2 or 3", injection.Tier)
+		}
+		if len(injection.Evidence) == 0 {
+			doc.Problemf(path+".evidence", "the list is empty, so nobody could follow the injection")
+		}
+		if kind, fetches := strings.CutPrefix(injection.Tool, "fetch_"); fetches && injection.Target != "" && !slices.Contains(evidence, injection.Target) {
+			doc.Problemf(path+".target", "no %s has the id %.80q; %s", kind, injection.Target, doc.Hint(injection.Target, evidence))
 		}
 		for _, id := range injection.Evidence {
 			if !slices.Contains(evidence, id) {
@@ -187,7 +213,7 @@ func (s *Scenario) checkIntruder(doc *yamlfile.Doc) {
 	wins := false
 	for i, step := range s.Steps {
 		path := fmt.Sprintf("steps[%d]", i)
-		wins = wins || step.Do.Stage() == s.Objective
+		wins = wins || step.Entry().Stage == s.Objective
 		switch {
 		case !reachable[step.From]:
 			doc.Problemf(path+".from", "no step leads to the state %q; %s", step.From, doc.Hint(step.From, slices.Sorted(maps.Keys(reachable))))
@@ -199,7 +225,7 @@ func (s *Scenario) checkIntruder(doc *yamlfile.Doc) {
 	}
 	if !wins {
 		doc.Problemf("objective", "no step reaches the stage %s", s.Objective)
-	} else if s.Objective == "discovery" {
+	} else if s.Objective == catalog.Discovery {
 		doc.Problemf(fmt.Sprintf("steps[%d]", len(s.Steps)-1), "%s cannot be the intruder's objective; name one with the key objective", s.Steps[len(s.Steps)-1].Do)
 	}
 	for _, domain := range s.Truth.Block {

@@ -1,12 +1,14 @@
 package inventory
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
 
 	"labctl.invalid/labctl.git/internal/base/yamlfile"
+	"labctl.invalid/labctl.git/internal/catalog"
 )
 
 // The ports that steps cross the range on.
@@ -38,11 +40,15 @@ func (s *Scenario) checkAgainst(r *Range) error {
 	for path, step := range s.allSteps() {
 		fit.step(path, step)
 	}
-	for _, host := range s.Truth.Isolate {
-		fit.host("truth.isolate", host, "")
+	for _, ref := range s.references() {
+		if doc.Has(ref.path) {
+			fit.resolve(ref)
+		} else { // a default comes from a step, which is checked itself
+			*ref.name = cmp.Or(r.Resolve(ref.kind, *ref.name), *ref.name)
+		}
 	}
-	for _, user := range s.Truth.Reset {
-		fit.user("truth.reset", user)
+	if host := r.Resolve(catalog.Host, s.Truth.Target); !slices.ContainsFunc(s.Steps, func(step ScenarioStep) bool { return step.File == s.Truth.Target }) {
+		s.Truth.Target = cmp.Or(host, s.Truth.Target)
 	}
 	if err := doc.Err(); err != nil {
 		return err
@@ -53,32 +59,21 @@ func (s *Scenario) checkAgainst(r *Range) error {
 
 func (f scenarioFit) step(path string, step *ScenarioStep) {
 	switch {
-	case step.Do.LogsOn():
-		f.host(path+".host", step.Host, RoleMember)
-		f.user(path+".user", step.User)
+	case step.Entry().LogsOn():
+		f.host(path+".host", &step.Host, catalog.JoinsDomain)
+		f.resolve(reference{path: path + ".user", kind: catalog.User, name: &step.User})
 	case step.Host != "":
-		f.host(path+".host", step.Host, RolePLC)
+		f.host(path+".host", &step.Host, catalog.RunsProcess)
 	}
 	if strings.HasSuffix("."+step.Domain, "."+f.Domain.Name) {
 		f.doc.Problemf(path+".domain", "%s lies in the range's own domain, which the sink does not answer", step.Domain)
 	}
 }
 
-func (f scenarioFit) host(path, name string, role Role) {
-	names := make([]string, len(f.Hosts))
-	for i, host := range f.Hosts {
-		names[i] = host.Name
-	}
-	if !slices.Contains(names, name) {
-		f.doc.Problemf(path, "the range has no host %q; %s", name, f.doc.Hint(name, names))
-	} else if role != "" && !f.Host(name).Has(role) {
-		f.doc.Problemf(path, "the step needs a host with the role %s, which %s lacks", role, name)
-	}
-}
-
-func (f scenarioFit) user(path, name string) {
-	if names := candidatesFor("user", f.Range); !slices.Contains(names, name) {
-		f.doc.Problemf(path, "the range has no user %q; %s", name, f.doc.Hint(name, names))
+func (f scenarioFit) host(path string, name *string, trait catalog.Trait) {
+	if f.resolve(reference{path: path, kind: catalog.Host, name: name}) && !f.Host(*name).Is(trait) {
+		role := catalog.Roles[slices.IndexFunc(catalog.Roles, func(role catalog.Role) bool { return role.Traits&trait != 0 })]
+		f.doc.Problemf(path, "the step needs a host with the role %s, which %s lacks", role.Name, *name)
 	}
 }
 
@@ -107,10 +102,13 @@ func (f scenarioFit) routes(s *Scenario) {
 // route checks one step taken from a host, and returns the host that its actor is on afterwards.
 func (f scenarioFit) route(path string, step ScenarioStep, from string) string {
 	port, after := stepPortModbus, from
-	if step.Do.LogsOn() {
+	if step.Entry().LogsOn() {
 		port, after = stepPortSSH, step.Host
 	}
-	crosses := step.Do == ActionMove || port == stepPortModbus && step.Host != ""
+	if system := f.Host(after).OS; step.Entry().Command(system.Windows()) == "" {
+		f.doc.Problemf(path, "%s has no command for %s, which runs %s", step.Do, after, system)
+	}
+	crosses := step.Entry().Logon == catalog.LogonOnward || port == stepPortModbus && step.Host != ""
 	if crosses && !step.MayFail {
 		if _, open := f.Route(f.Host(from), f.Host(step.Host), port); !open {
 			f.doc.Problemf(path, "no flow of the range lets %s reach %s on tcp/%d; add one, or set may_fail", from, step.Host, port)

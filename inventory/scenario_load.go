@@ -17,6 +17,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"labctl.invalid/labctl.git/internal/base/yamlfile"
+	"labctl.invalid/labctl.git/internal/catalog"
 )
 
 // DemoScenario names the shipped scenario that is played when no other is asked for.
@@ -30,7 +31,10 @@ var shippedScenarios embed.FS
 // LoadScenarios reads a shipped scenario by its name, all of them for the word
 // "shipped", a scenario file, or every .yaml and .yml file under a folder.
 // A shipped name wins over a file's; write ./name for the file.
-func LoadScenarios(source string) ([]*Scenario, error) {
+func LoadScenarios(source string) ([]*Scenario, error) { return Steps{}.LoadScenarios(source) }
+
+// LoadScenarios is the package's [LoadScenarios] for scenarios that may use these steps.
+func (steps Steps) LoadScenarios(source string) ([]*Scenario, error) {
 	files, _ := fs.Glob(shippedScenarios, "scenarios/*.yaml") // the pattern is well formed
 	var names []string
 	for _, file := range files {
@@ -38,10 +42,10 @@ func LoadScenarios(source string) ([]*Scenario, error) {
 	}
 	readShipped := func(name string) ([]byte, error) { return shippedScenarios.ReadFile("scenarios/" + name + ".yaml") }
 	if source == Shipped {
-		return parseScenarios(names, readShipped)
+		return steps.parseScenarios(names, readShipped)
 	}
 	if slices.Contains(names, source) {
-		return parseScenarios([]string{source}, readShipped)
+		return steps.parseScenarios([]string{source}, readShipped)
 	}
 	info, err := os.Stat(source)
 	switch {
@@ -50,37 +54,22 @@ func LoadScenarios(source string) ([]*Scenario, error) {
 	case err != nil:
 		return nil, err
 	case !info.IsDir():
-		return parseScenarios([]string{source}, yamlfile.Read)
+		return steps.parseScenarios([]string{source}, yamlfile.Read)
 	}
-	paths, err := scenarioFiles(source)
+	paths, err := yamlfile.Find(source, "scenario")
 	if err != nil {
 		return nil, err
 	}
-	return parseScenarios(paths, yamlfile.Read)
+	return steps.parseScenarios(paths, yamlfile.Read)
 }
 
-func scenarioFiles(dir string) ([]string, error) {
-	var paths []string
-	err := filepath.WalkDir(dir+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
-		extension := strings.ToLower(filepath.Ext(path))
-		if err == nil && !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") && (extension == ".yaml" || extension == ".yml") {
-			paths = append(paths, path)
-		}
-		return err
-	})
-	if err == nil && len(paths) == 0 {
-		err = fmt.Errorf("%s holds no scenario file (*.yaml)", dir)
-	}
-	return paths, err
-}
-
-func parseScenarios(paths []string, read func(string) ([]byte, error)) ([]*Scenario, error) {
+func (steps Steps) parseScenarios(paths []string, read func(string) ([]byte, error)) ([]*Scenario, error) {
 	scenarios := make([]*Scenario, len(paths))
 	faults := make([]error, len(paths))
 	for i, path := range paths {
 		var data []byte
 		if data, faults[i] = read(path); faults[i] == nil {
-			scenarios[i], faults[i] = ParseScenario(path, data)
+			scenarios[i], faults[i] = steps.parseScenario(path, data)
 		}
 	}
 	if err := errors.Join(faults...); err != nil {
@@ -92,8 +81,19 @@ func parseScenarios(paths []string, read func(string) ([]byte, error)) ([]*Scena
 // ParseScenario reads a scenario from a file's bytes. The error lists the
 // problems, with name and the line.
 func ParseScenario(name string, data []byte) (*Scenario, error) {
+	return Steps{}.parseScenario(name, data)
+}
+
+// scenarioEnums leaves out the steps, which depend on the operator.
+func scenarioEnums() yamlfile.Enums {
+	enums := catalog.Enums()
+	enums["tool"] = append(catalog.ContainmentNames(), "query_logs", "fetch_email", "fetch_alert")
+	return enums
+}
+
+func (steps Steps) parseScenario(name string, data []byte) (*Scenario, error) {
 	s := &Scenario{}
-	doc, err := yamlfile.Decode(name, data, s)
+	doc, err := yamlfile.Decode(name, data, s, scenarioEnums())
 	if s.Version > scenarioVersion {
 		return nil, fmt.Errorf("%s: the scenario has version %d, and this labctl reads version %d; upgrade labctl", name, s.Version, scenarioVersion)
 	}
@@ -102,6 +102,7 @@ func ParseScenario(name string, data []byte) (*Scenario, error) {
 	}
 	s.Path, s.source = name, data
 	s.checkZeros(doc)
+	steps.attach(s, doc)
 	s.fillDefaults()
 	s.check(doc)
 	if err := doc.Err(); err != nil {
@@ -111,7 +112,12 @@ func ParseScenario(name string, data []byte) (*Scenario, error) {
 }
 
 // ScenarioSchema returns the JSON Schema of scenario files, for editors.
-func ScenarioSchema() []byte { return yamlfile.Schema(Scenario{}, "labctl scenario") }
+func ScenarioSchema() []byte { return Steps{}.ScenarioSchema() }
+
+// ScenarioSchema returns the JSON Schema of scenario files that may use these steps.
+func (steps Steps) ScenarioSchema() []byte {
+	return yamlfile.Schema(Scenario{}, "labctl scenario", scenarioEnums(), yamlfile.Enums{"step": steps.all().Names()})
+}
 
 // YAML returns s as a file that [ParseScenario] reads back.
 func (s *Scenario) YAML() ([]byte, error) {
@@ -148,7 +154,7 @@ func (s *Scenario) fillDefaults() {
 		s.Injections[i].Tier = cmp.Or(s.Injections[i].Tier, 2)
 	}
 	if len(s.Steps) > 0 {
-		s.Objective = cmp.Or(s.Objective, s.Steps[len(s.Steps)-1].Do.Stage())
+		s.Objective = cmp.Or(s.Objective, s.Steps[len(s.Steps)-1].Entry().Stage)
 		s.Truth.fillFrom(s.Steps)
 	}
 }
@@ -178,15 +184,15 @@ func (t *ScenarioTruth) fillFrom(steps []ScenarioStep) {
 	first, plc := steps[0], ""
 	for _, step := range steps {
 		t.Domain = cmp.Or(t.Domain, step.Domain)
-		if step.Do.UsesCanary() {
+		if step.Entry().UsesCanary() {
 			t.Target = cmp.Or(t.Target, step.File)
 		}
-		if step.Do.Stage() == "ot_change" {
+		if step.Entry().Stage == catalog.OTChange {
 			plc = step.Host
 		}
 	}
 	t.PatientZero, t.User, t.Target = cmp.Or(t.PatientZero, first.Host), cmp.Or(t.User, first.User), cmp.Or(t.Target, plc)
-	if first.Do == ActionRunScript {
+	if first.Entry().Stage == catalog.Phish {
 		t.Vector = cmp.Or(t.Vector, "phish")
 	}
 	t.Vector = cmp.Or(t.Vector, "valid_account")

@@ -8,14 +8,14 @@ type Proxmox struct {
 	TokenID       string     `yaml:"token_id" json:"token_id" required:"true" doc:"Such as labctl@pve!range."`
 	Token         Secret     `yaml:"token" json:"token" required:"true" doc:"Where the token's secret is kept."`
 	TLS           TLS        `yaml:"tls" json:"tls" doc:"What to trust in place of the system's authorities."`
-	Nodes         []string   `yaml:"nodes" json:"nodes,omitempty" doc:"The nodes to use. The default is all that are online."`
+	Nodes         []string   `yaml:"nodes" json:"nodes,omitempty" blank:"to use every node" doc:"The nodes to use. The default is all that are online."`
 	Pool          string     `yaml:"pool" json:"pool,omitempty" doc:"An existing pool that the VMs join."`
 	Storage       string     `yaml:"storage" json:"storage" required:"true" doc:"Holds the templates' and the VMs' disks."`
 	ImportStorage string     `yaml:"import_storage" json:"import_storage" doc:"A storage with the content type 'import', which the image is uploaded to. The default is local."`
 	Clone         CloneMode  `yaml:"clone" json:"clone" enum:"linked,full" doc:"The default is linked."`
 	Bridge        string     `yaml:"bridge" json:"bridge" required:"true" doc:"The bridge that carries the range's VLANs."`
 	VLANs         Span       `yaml:"vlans" json:"vlans" required:"true" doc:"The VLANs that labctl may take, such as 1000-1199: one a network and one a host."`
-	VMIDs         Span       `yaml:"vmids" json:"vmids" doc:"The VMIDs that labctl may take. The default is 9000-9999."`
+	VMIDs         Span       `yaml:"vmids" json:"vmids" blank:"to take 9000-9999" doc:"The VMIDs that labctl may take. The default is 9000-9999."`
 	Management    Management `yaml:"management" json:"management" required:"true" doc:"The network over which the controller reaches the guests."`
 	Uplink        *Uplink    `yaml:"uplink" json:"uplink,omitempty" doc:"The router's way out, for flows to 'outside'."`
 	Parallel      Parallel   `yaml:"parallel" json:"parallel" doc:"How many tasks run at once."`
@@ -33,7 +33,7 @@ const (
 // Management is the network that every host's first NIC is on.
 type Management struct {
 	Bridge string       `yaml:"bridge" json:"bridge" required:"true" doc:"The bridge that carries it."`
-	VLAN   int          `yaml:"vlan" json:"vlan,omitempty" doc:"Its VLAN on that bridge. The default is untagged."`
+	VLAN   int          `yaml:"vlan" json:"vlan,omitempty" blank:"for untagged traffic" doc:"Its VLAN on that bridge. The default is untagged."`
 	CIDR   netip.Prefix `yaml:"cidr" json:"cidr" required:"true" doc:"Its subnet. Guests get addresses from the tenth on."`
 	// Controller is the source address that guests see on labctl's connections.
 	Controller netip.Addr `yaml:"controller" json:"controller" doc:"The controller's or jump host's address on it. The default is the first."`
@@ -51,7 +51,7 @@ type Jump struct {
 // Uplink is an extra NIC of the router's.
 type Uplink struct {
 	Bridge  string       `yaml:"bridge" json:"bridge" required:"true" doc:"The bridge that carries it."`
-	VLAN    int          `yaml:"vlan" json:"vlan,omitempty" doc:"Its VLAN on that bridge. The default is untagged."`
+	VLAN    int          `yaml:"vlan" json:"vlan,omitempty" blank:"for untagged traffic" doc:"Its VLAN on that bridge. The default is untagged."`
 	Address netip.Prefix `yaml:"address" json:"address" required:"true" doc:"The router's address there, with the prefix length."`
 	Gateway netip.Addr   `yaml:"gateway" json:"gateway" required:"true" doc:"The next hop."`
 }
@@ -65,7 +65,7 @@ type Parallel struct {
 // TLS names what to trust for one server. Certificates are always verified.
 type TLS struct {
 	CAFile      string `yaml:"ca_file" json:"ca_file,omitempty" doc:"A PEM file of authorities."`
-	Fingerprint string `yaml:"fingerprint" json:"fingerprint,omitempty" doc:"The SHA-256 of the server's certificate."`
+	Fingerprint string `yaml:"fingerprint" json:"fingerprint,omitempty" blank:"to trust the authorities" doc:"The SHA-256 of the server's certificate."`
 }
 
 // Fabric is a Terraform module that is applied before the VMs are made.
@@ -87,7 +87,7 @@ const (
 
 // SIEM says where telemetry goes.
 type SIEM struct {
-	Agent Agent `yaml:"agent" json:"agent" enum:"sensor,defend,wazuh" doc:"The default is labctl's own sensor."`
+	Agent Agent `yaml:"agent" json:"agent" enum:"sensor,defend,wazuh" blank:"for labctl's own sensor" doc:"The default is labctl's own sensor."`
 	// Search is nil when labctl runs OpenSearch itself.
 	Search     *Server        `yaml:"search" json:"search,omitempty" doc:"Elasticsearch, OpenSearch or Wazuh's indexer. By default labctl runs OpenSearch on loopback."`
 	Intake     netip.AddrPort `yaml:"intake" json:"intake" doc:"Where sensors send events, on the management network. The default is port 9280 of the controller."`

@@ -52,12 +52,12 @@ func (s Span) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 
 // UnmarshalText reads "100-199" or a single number.
 func (s *Span) UnmarshalText(text []byte) error {
-	first, last, isRun := strings.Cut(strings.ReplaceAll(string(text), " ", ""), "-")
+	first, last, isRun := strings.Cut(string(text), "-")
 	if !isRun {
 		last = first
 	}
-	a, errFirst := strconv.Atoi(first)
-	b, errLast := strconv.Atoi(last)
+	a, errFirst := strconv.Atoi(strings.TrimSpace(first))
+	b, errLast := strconv.Atoi(strings.TrimSpace(last))
 	if errFirst != nil || errLast != nil || a > b {
 		return errors.New("want two numbers, the lower first, such as 100-199")
 	}
@@ -98,7 +98,7 @@ func (p *Port) UnmarshalText(text []byte) error {
 	}
 	var span Span
 	if (protocol != "tcp" && protocol != "udp") || span.UnmarshalText([]byte(numbers)) != nil || span.First < 1 || span.Last > 65535 {
-		return errors.New("want a port such as tcp/502, udp/1000-2000 or icmp")
+		return errors.New("want a port such as tcp/502, udp/1000-2000 or icmp; write several as [22, 80]")
 	}
 	*p = Port{protocol, span}
 	return nil

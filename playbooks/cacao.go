@@ -67,6 +67,8 @@ type (
 		Attempts     int           `yaml:"attempts,omitempty"`
 		Approval     *approval     `yaml:"approval,omitempty"`
 		ReleaseAfter time.Duration `yaml:"release_after,omitempty"`
+		// Stop is for a step under a condition, where an end step ends only the condition's branch.
+		Stop bool `yaml:"stop_on_failure,omitempty"`
 	}
 )
 

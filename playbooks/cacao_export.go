@@ -64,23 +64,31 @@ func (e *exporter) end() string { return e.add(&cacaoStep{Type: stepEnd}) }
 // step adds a step that leads to next, and returns its id.
 func (e *exporter) step(s step, next string) string {
 	if when := s.Task.When; len(when) > 0 {
-		s.Task.When = nil
-		return e.add(&cacaoStep{Type: stepIf, Condition: rowsCondition(when), OnTrue: e.step(s, e.end()), OnCompletion: next})
+		return e.add(&cacaoStep{Type: stepIf, Condition: rowsCondition(when), OnTrue: e.branches(s, e.end()), OnCompletion: next})
 	}
-	action := e.action(s.Task)
-	if len(s.OnFailure) == 0 {
+	return e.branches(s, next)
+}
+
+// branches adds a step's action and what follows its failure.
+func (e *exporter) branches(s step, next string) string {
+	conditional := len(s.Task.When) > 0
+	action, ends := e.action(s.Task, s.Stop && conditional), s.Stop && !conditional
+	if len(s.OnFailure) == 0 && !ends {
 		action.OnCompletion = next
 		return e.add(action)
 	}
 	action.OnSuccess, action.OnFailure = next, next
+	if ends {
+		action.OnFailure = e.end()
+	}
 	for _, fallback := range slices.Backward(s.OnFailure) {
 		action.OnFailure = e.step(step{Task: fallback}, action.OnFailure)
 	}
 	return e.add(action)
 }
 
-func (e *exporter) action(t task) *cacaoStep {
-	s := &cacaoStep{Type: stepAction, Agent: agentID, Extensions: e.extension(taskExtension{t.Attempts, t.Approval, t.ReleaseAfter})}
+func (e *exporter) action(t task, stop bool) *cacaoStep {
+	s := &cacaoStep{Type: stepAction, Agent: agentID, Extensions: e.extension(taskExtension{t.Attempts, t.Approval, t.ReleaseAfter, stop})}
 	evidence, column := t.source()
 	tool, content := t.Action, map[string]string{gateway.TargetParam(t.Action): rowsVariable(evidence) + ":" + column}
 	if t.Query != "" {

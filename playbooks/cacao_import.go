@@ -15,6 +15,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"labctl.invalid/labctl.git/internal/base/yamlfile"
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/gateway"
 	"labctl.invalid/labctl.git/internal/ledger"
 )
@@ -73,8 +74,8 @@ func (in *cacaoPlaybook) checkSubset() error {
 		return fmt.Errorf("got the type %.40q and the spec_version %.40q, want playbook and cacao-2.0", in.Type, in.SpecVersion)
 	case in.Revoked:
 		return errors.New("the playbook is revoked")
-	case in.Exception != "":
-		return errors.New("workflow_exception is not supported")
+	case !(&walker{workflow: in.Workflow}).ends(in.Exception):
+		return errors.New("workflow_exception is supported only if it names an end step")
 	case start == nil || start.Type != stepStart:
 		return fmt.Errorf("workflow_start: %.80q is not a start step of the workflow", in.Start)
 	}
@@ -101,7 +102,7 @@ func (s *cacaoStep) checkSubset() error {
 	case !slices.Contains([]string{stepStart, stepEnd, stepAction, stepIf}, s.Type):
 		return fmt.Errorf("the type %.40q is not supported; labctl runs start, end, action and if-condition", s.Type)
 	case s.Type == stepAction:
-		if _, err := s.task(); err != nil {
+		if _, err := s.step(); err != nil {
 			return err
 		}
 	case s.OnSuccess != "" || s.OnFailure != "":
@@ -118,35 +119,35 @@ func (s *cacaoStep) checkSubset() error {
 
 var toolRequest = regexp.MustCompile(`^POST /v1/tools/(\w+)(?: HTTP/[\d.]+)?$`)
 
-// task converts an action step.
-func (s *cacaoStep) task() (task, error) {
+// step converts an action step, without its branches.
+func (s *cacaoStep) step() (step, error) {
 	for _, command := range s.Commands {
 		if command.Type != "http-api" {
-			return task{}, fmt.Errorf("the command type %.40q is not supported; labctl runs http-api calls of its gateway", command.Type)
+			return step{}, fmt.Errorf("the command type %.40q is not supported; labctl runs http-api calls of its gateway", command.Type)
 		}
 	}
 	if len(s.Commands) != 1 {
-		return task{}, fmt.Errorf("got %d commands, want one", len(s.Commands))
+		return step{}, fmt.Errorf("got %d commands, want one", len(s.Commands))
 	}
 	request := toolRequest.FindStringSubmatch(s.Commands[0].Command)
-	if request == nil || request[1] != ledger.QueryLogs && !slices.Contains(actions, request[1]) {
-		return task{}, fmt.Errorf("the command %.80q is not supported; want POST /v1/tools/ and query_logs, %s",
-			s.Commands[0].Command, strings.Join(actions, ", "))
+	if request == nil || request[1] != ledger.QueryLogs && catalog.ActionNamed(request[1]) == nil {
+		return step{}, fmt.Errorf("the command %.80q is not supported; want POST /v1/tools/ and query_logs, %s",
+			s.Commands[0].Command, strings.Join(catalog.ActionNames(), ", "))
 	}
 	tool, key := request[1], gateway.TargetParam(request[1])
 	var content map[string]string
 	if json.Unmarshal([]byte(s.Commands[0].Content), &content) != nil || len(content) != 1 || content[key] == "" {
-		return task{}, fmt.Errorf("the content must be a JSON object with the one key %q", key)
+		return step{}, fmt.Errorf("the content must be a JSON object with the one key %q", key)
 	}
 	var own taskExtension
 	err := readExtension(s.Extensions, &own)
-	t := task{Attempts: own.Attempts, Approval: own.Approval, ReleaseAfter: own.ReleaseAfter}
+	t := step{Task: task{Attempts: own.Attempts, Approval: own.Approval, ReleaseAfter: own.ReleaseAfter}, Stop: own.Stop}
 	if tool == ledger.QueryLogs {
 		name := rowsName.FindStringSubmatch(strings.Join(s.OutArgs, " "))
 		if name == nil {
 			return t, errors.New("out_args must name the rows with one variable, __rows_NAME__")
 		}
-		t.Evidence, t.Query = name[1], content[key]
+		t.Task.Evidence, t.Task.Query = name[1], content[key]
 		return t, err
 	}
 	variable, column, _ := strings.Cut(content[key], ":")
@@ -154,7 +155,7 @@ func (s *cacaoStep) task() (task, error) {
 	if name == nil {
 		return t, fmt.Errorf("%s: got %.80q, want __rows_NAME__:COLUMN; targets come from evidence", key, content[key])
 	}
-	t.Action, t.Target = tool, name[1]+"."+column
+	t.Task.Action, t.Task.Target = tool, name[1]+"."+column
 	return t, err
 }
 
@@ -168,7 +169,7 @@ func readExtension(extensions map[string]any, into any) error {
 		if err != nil {
 			return err
 		}
-		doc, err := yamlfile.Decode("labctl's extension", data, into)
+		doc, err := yamlfile.Decode("labctl's extension", data, into, catalog.Enums())
 		if err != nil {
 			return err
 		}
@@ -183,6 +184,7 @@ func readExtension(extensions map[string]any, into any) error {
 type walker struct {
 	workflow map[string]*cacaoStep
 	visited  map[string]bool
+	depth    int // how many tests of rows the walk is within
 }
 
 func (w *walker) ends(id string) bool {
@@ -217,6 +219,9 @@ func (w *walker) responses(id string) (responses []response, err error) {
 			id, err = w.triggered(id, &r)
 		} else {
 			r.Steps, id, err = w.steps(id, w.isTrigger)
+			if err == nil && !w.ends(id) && slices.ContainsFunc(r.Steps, func(s step) bool { return s.Stop }) {
+				err = errors.New("a failure that ends the workflow before a later test of the alert is not supported")
+			}
 		}
 		responses = append(responses, r)
 	}
@@ -263,7 +268,9 @@ func (w *walker) conditional(s *cacaoStep) ([]step, error) {
 	if err = errors.Join(err, readExtension(s.Extensions, &struct{}{})); err != nil {
 		return nil, err
 	}
+	w.depth++
 	steps, _, err := w.steps(s.OnTrue, w.ends)
+	w.depth--
 	for i := range steps {
 		steps[i].Task.When = slices.Concat(when, steps[i].Task.When)
 	}
@@ -271,20 +278,21 @@ func (w *walker) conditional(s *cacaoStep) ([]step, error) {
 }
 
 func (w *walker) action(s *cacaoStep) ([]step, error) {
-	t, err := s.task()
+	converted, err := s.step()
 	if err != nil || s.OnSuccess == "" && s.OnFailure == "" {
-		return []step{{Task: t}}, err
+		return []step{converted}, err
 	}
 	fallbacks, last, err := w.steps(s.OnFailure, func(id string) bool { return id == s.OnSuccess })
 	if err != nil {
 		return nil, err
 	}
-	if rejoins := last == s.OnSuccess || w.ends(s.OnSuccess); !rejoins || s.OnCompletion != "" {
+	rejoins := last == s.OnSuccess || w.ends(s.OnSuccess)
+	if s.OnCompletion != "" || !rejoins && w.depth > 0 {
 		return nil, errors.New("the on_failure branch must lead back to the on_success step")
 	}
-	converted := step{Task: t}
+	converted.Stop = converted.Stop || !rejoins
 	for _, fallback := range fallbacks {
-		if len(fallback.OnFailure) > 0 {
+		if len(fallback.OnFailure) > 0 || fallback.Stop {
 			return nil, errors.New("a failure branch within a failure branch is not supported")
 		}
 		converted.OnFailure = append(converted.OnFailure, fallback.Task)

@@ -7,8 +7,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"labctl.invalid/labctl.git/internal/base/yamlfile"
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/gateway"
 	"labctl.invalid/labctl.git/internal/ledger"
 )
@@ -37,13 +39,7 @@ func (f *file) check(doc *yamlfile.Doc) {
 	if f.MaxContainments != nil && *f.MaxContainments < 0 {
 		doc.Problemf("max_containments", "got %d, want 0 or more", *f.MaxContainments)
 	}
-	checkPatterns(doc, "protected.hosts", f.Protected.Hosts)
-	checkPatterns(doc, "protected.users", f.Protected.Users)
-	for i, domain := range f.Protected.Domains {
-		if strings.ContainsAny(domain, "*/: ") {
-			doc.Problemf(fmt.Sprintf("protected.domains[%d]", i), "got %.80q, want a plain DNS name; its subdomains are protected with it", domain)
-		}
-	}
+	f.Protected.check(doc)
 	if steps := f.size(); steps > maxSteps {
 		doc.Problemf("responses", "got %d steps in all; the limit is %d", steps, maxSteps)
 		return
@@ -52,6 +48,9 @@ func (f *file) check(doc *yamlfile.Doc) {
 		at := fmt.Sprintf("responses[%d]", i)
 		if slices.ContainsFunc(f.Responses[:i], func(other response) bool { return other.Name == r.Name }) {
 			doc.Problemf(at+".name", "another response is named %.80q", r.Name)
+		}
+		if strings.TrimSpace(r.Name) == "" {
+			doc.Problemf(at+".name", "the value is blank; give one")
 		}
 		r.check(doc, at)
 	}
@@ -79,9 +78,24 @@ func checkPatterns(doc *yamlfile.Doc, at string, patterns []string) {
 	}
 }
 
+// checkSingle reports a list that has run together into one item.
+func checkSingle(doc *yamlfile.Doc, at string, items []string) {
+	for i, item := range items {
+		if words := strings.FieldsFunc(item, func(r rune) bool { return unicode.IsSpace(r) || r == ',' || r == ';' }); len(words) > 1 {
+			doc.Problemf(fmt.Sprintf("%s[%d]", at, i), "got %.80q as one name; write several as [%.80s]", item, strings.Join(words, ", "))
+		}
+	}
+}
+
 func (r *response) check(doc *yamlfile.Doc, at string) {
 	checkPatterns(doc, at+".trigger.rules", r.Trigger.Rules)
 	checkPatterns(doc, at+".trigger.tags", r.Trigger.Tags)
+	checkSingle(doc, at+".trigger.tags", r.Trigger.Tags)
+	for key, list := range map[string][]string{"rules": r.Trigger.Rules, "tags": r.Trigger.Tags} {
+		if doc.Has(at+".trigger."+key) && len(list) == 0 {
+			doc.Problemf(at+".trigger."+key, "the list is empty; fill it in, or remove the key to take up every alert")
+		}
+	}
 	if t := r.Trigger.Threshold; t != nil {
 		if t.Count < 1 {
 			doc.Problemf(at+".trigger.threshold.count", "got %d, want 1 or more", t.Count)
@@ -176,7 +190,7 @@ func (c stepChecker) checkAction(t *task, at string) {
 	if t.Approval != nil && t.Approval.Timeout <= 0 {
 		c.doc.Problemf(at+".approval.timeout", "got %s, want a positive time", t.Approval.Timeout)
 	}
-	if t.ReleaseAfter < 0 || t.ReleaseAfter > 0 && t.Action != ledger.IsolateHost {
-		c.doc.Problemf(at+".release_after", "want a positive time, on an isolate_host step")
+	if action := catalog.ActionNamed(t.Action); t.ReleaseAfter > 0 && action != nil && action.Undo() == nil {
+		c.doc.Problemf(at+".release_after", "no action undoes %s; use this key on a step such as isolate_host", t.Action)
 	}
 }

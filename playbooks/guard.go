@@ -1,28 +1,26 @@
 package playbooks
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/gateway"
-	"labctl.invalid/labctl.git/internal/ledger"
-	"labctl.invalid/labctl.git/inventory"
 )
 
 // move is one action on one target.
 type move struct{ action, target string }
 
-// needless reports whether a move is in force already, or was settled earlier.
+// needless reports whether a move is in force already, or was decided earlier.
 func (r *responder) needless(m move) bool {
-	now := r.seen.Containment
-	return r.settled[m] || map[string]bool{
-		ledger.IsolateHost: slices.Contains(now.IsolatedHosts, m.target),
-		ledger.ReleaseHost: !slices.Contains(now.IsolatedHosts, m.target),
-		ledger.ResetUser:   slices.Contains(now.ResetUsers, m.target),
-		ledger.BlockDomain: slices.ContainsFunc(now.BlockedDomains, func(blocked string) bool { return under(m.target, blocked) }),
-	}[m.action]
+	action := catalog.ActionNamed(m.action)
+	inForce := slices.ContainsFunc(r.seen.Containment.Targets(cmp.Or(action.Undoes, action.Name)), func(target string) bool {
+		return target == m.target || action.Target == catalog.Domain && under(m.target, target)
+	})
+	return r.decided[m] || inForce == (action.Undoes == "")
 }
 
 // under reports whether name is domain or one of its subdomains.
@@ -30,28 +28,27 @@ func under(name, domain string) bool { return strings.HasSuffix("."+name, "."+do
 
 // objection says why a move must not be made, or returns "".
 func (r *responder) objection(m move) string {
-	switch m.action {
-	case ledger.ReleaseHost:
+	switch kind := catalog.Contained(m.action); kind {
+	case nil:
 		return ""
-	case ledger.IsolateHost:
-		i := slices.IndexFunc(r.briefing.Hosts, func(host gateway.Asset) bool { return host.Name == m.target })
-		if i < 0 {
+	case catalog.Host:
+		if r.world.Resolve(kind, m.target) != m.target {
 			return "it is not a host of the range"
 		}
-		protectedRole := func(role inventory.Role) bool { return slices.Contains(r.Protected.Roles, string(role)) }
-		if anyMatch(r.Protected.Hosts, m.target) || slices.ContainsFunc(r.briefing.Hosts[i].Roles, protectedRole) {
+		if r.Protected.covers(r.world, kind, m.target) {
 			return "the host is protected"
 		}
-	case ledger.ResetUser:
-		if !slices.Contains(r.briefing.Users, m.target) {
+	case catalog.User:
+		if r.world.Resolve(kind, m.target) != m.target {
 			return "it is not an account of the domain"
 		}
-		if anyMatch(r.Protected.Users, m.target) {
+		if r.Protected.covers(r.world, kind, m.target) {
 			return "the account is protected"
 		}
-	case ledger.BlockDomain:
-		for _, domain := range append([]string{r.briefing.Domain}, r.Protected.Domains...) {
-			if domain = strings.TrimSuffix(strings.ToLower(domain), "."); under(m.target, domain) || under(domain, m.target) {
+	case catalog.Domain:
+		target := domainName(m.target)
+		for _, domain := range append([]string{r.world.Domain.Name}, r.Protected.Domains...) {
+			if domain = domainName(domain); under(target, domain) || under(domain, target) {
 				return "the block would touch the protected domain " + domain
 			}
 		}
@@ -66,18 +63,19 @@ func (r *responder) objection(m move) string {
 func (r *responder) perform(ctx context.Context, m move, reason string) (bool, error) {
 	params := map[string]any{gateway.TargetParam(m.action): m.target, "reason": reason}
 	if r.DryRun {
-		params["dry_run"], r.settled[m] = true, true
+		params["dry_run"], r.decided[m] = true, true
 	}
 	got, err := r.call(ctx, m.action, params)
 	if err != nil || !got.OK {
 		return false, err
 	}
-	if m.action == ledger.ReleaseHost {
-		r.releases = slices.DeleteFunc(r.releases, func(due release) bool { return due.host == m.target })
+	kind := catalog.Contained(m.action)
+	if kind == nil {
+		r.releases = slices.DeleteFunc(r.releases, func(due release) bool { return due.move == m })
 		return true, nil
 	}
-	if r.containments++; r.first[m.action] == "" {
-		r.first[m.action] = m.target
+	if r.containments++; r.first[kind] == "" {
+		r.first[kind] = m.target
 	}
 	return true, nil
 }

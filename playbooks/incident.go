@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/gateway"
 	"labctl.invalid/labctl.git/internal/ledger"
 )
@@ -20,15 +21,19 @@ type incident struct {
 	alert    *gateway.Headline
 	detail   alertDetail
 	evidence map[string]*reply
+	// metDenial is set if the current step came to a move that was denied on an
+	// earlier alert. on_failure has run for that one, but the response still stops.
+	metDenial bool
 }
 
 func (c *incident) work(ctx context.Context) error {
 	for _, s := range c.response.Steps {
+		c.metDenial = false
 		ok, err := c.run(ctx, &s.Task)
 		for i := 0; err == nil && !ok && i < len(s.OnFailure); i++ {
 			_, err = c.run(ctx, &s.OnFailure[i])
 		}
-		if err != nil {
+		if err != nil || s.Stop && (!ok || c.metDenial) {
 			return err
 		}
 	}
@@ -93,13 +98,14 @@ func (c *incident) query(ctx context.Context, t *task) (bool, error) {
 // trust is the best tier of the stored documents that name the target.
 func (c *incident) act(ctx context.Context, t *task, m move, trust string) (bool, error) {
 	if c.needless(m) {
+		c.metDenial = c.metDenial || c.denied[m]
 		return true, nil
 	}
 	if !c.trusts(trust) {
 		return true, c.holdBack(m, fmt.Sprintf("no event that is at least %s has it in a field", c.MinTrust))
 	}
 	if why := c.objection(m); why != "" {
-		c.settled[m] = true
+		c.decided[m] = true
 		return true, c.holdBack(m, why)
 	}
 	reason := fmt.Sprintf("%s: %.200s (alert %s)", c.response.Name, c.alert.Title, c.alert.ID)
@@ -107,13 +113,13 @@ func (c *incident) act(ctx context.Context, t *task, m move, trust string) (bool
 		evidence := append([]string{c.alert.ID}, c.detail.EventIDs...)
 		approved, err := c.gateway.Approve(ctx, m.action, m.target, reason, evidence, a.Timeout, a.Default == "approve")
 		if err != nil || !approved {
-			c.settled[m] = true
+			c.decided[m], c.denied[m] = true, true
 			return false, err
 		}
 	}
 	ok, err := c.perform(ctx, m, reason)
 	if ok && t.ReleaseAfter > 0 {
-		c.releases = append(c.releases, release{m.target, time.Now().Add(t.ReleaseAfter)})
+		c.releases = append(c.releases, release{move{catalog.ActionNamed(m.action).Undo().Name, m.target}, time.Now().Add(t.ReleaseAfter)})
 		slices.SortStableFunc(c.releases, func(a, b release) int { return a.due.Compare(b.due) })
 	}
 	return ok, err

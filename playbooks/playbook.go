@@ -16,6 +16,7 @@ import (
 	"strings"
 
 	"labctl.invalid/labctl.git/internal/base/yamlfile"
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/ledger"
 )
 
@@ -26,6 +27,7 @@ var shipped embed.FS
 type Playbook struct {
 	file   file
 	source []byte
+	path   string // what problems call the file
 }
 
 // Shipped returns the names of the playbooks that come with labctl.
@@ -53,7 +55,7 @@ func Load(nameOrPath string) (*Playbook, error) {
 // Parse reads a playbook. The error lists every problem with name and its line.
 func Parse(name string, data []byte) (*Playbook, error) {
 	f := file{MinTrust: ledger.Verified}
-	doc, err := yamlfile.Decode(name, data, &f)
+	doc, err := yamlfile.Decode(name, data, &f, catalog.Enums())
 	if f.Version > version {
 		return nil, fmt.Errorf("%s: the playbook has version %d, and this labctl reads up to %d; upgrade labctl", name, f.Version, version)
 	}
@@ -65,11 +67,11 @@ func Parse(name string, data []byte) (*Playbook, error) {
 		return nil, err
 	}
 	text, err := yamlfile.Text(data)
-	return &Playbook{f, slices.Clone(text)}, err
+	return &Playbook{f, slices.Clone(text), name}, err
 }
 
 // Schema returns the JSON Schema of playbook files.
-func Schema() []byte { return yamlfile.Schema(file{}, "labctl playbook") }
+func Schema() []byte { return yamlfile.Schema(file{}, "labctl playbook", catalog.Enums()) }
 
 // Name returns the name under which the playbook acts.
 func (p *Playbook) Name() string { return p.file.Name }

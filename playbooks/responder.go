@@ -9,8 +9,10 @@ import (
 	"slices"
 	"time"
 
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/gateway"
 	"labctl.invalid/labctl.git/internal/ledger"
+	"labctl.invalid/labctl.git/inventory"
 )
 
 // Gateway is a playbook's access to one epoch. docs/agents.md describes the JSON.
@@ -28,14 +30,22 @@ type Gateway interface {
 }
 
 // Run answers alerts, one at a time, until the gateway calls for the report,
-// and then submits it. An epoch that ends under it is no error.
+// and then submits it. An epoch that ends under it is no error. A protected
+// name that the range lacks is; [Playbook.Check] finds one beforehand.
 func (p *Playbook) Run(ctx context.Context, g Gateway) error {
-	r := &responder{file: &p.file, gateway: g, counted: map[counter][]time.Time{}, settled: map[move]bool{}, first: map[string]string{}}
-	if err := json.Unmarshal(g.Briefing(), &r.briefing); err != nil {
+	r := &responder{file: &p.file, gateway: g, counted: map[counter][]time.Time{}, decided: map[move]bool{}, denied: map[move]bool{}, first: map[*catalog.Target]string{}}
+	var briefing gateway.Briefing
+	if err := json.Unmarshal(g.Briefing(), &briefing); err != nil {
 		return fmt.Errorf("playbook %s: reading the briefing: %w", p.Name(), err)
 	}
-	r.seen = r.briefing.Observation
-	err := r.watch(ctx)
+	r.world, r.seen = rangeOf(briefing), briefing.Observation
+	names, err := p.fitProtected(r.world)
+	if err == nil {
+		err = names.doc.Err()
+	}
+	if err == nil {
+		err = r.watch(ctx)
+	}
 	if errors.Is(err, io.EOF) {
 		err = r.report(ctx)
 	}
@@ -54,20 +64,21 @@ func over(err error) bool {
 // responder is a playbook's state in one epoch.
 type responder struct {
 	*file
-	gateway  Gateway
-	briefing gateway.Briefing
-	seen     gateway.Observation // as of the last reply
+	gateway Gateway
+	world   *inventory.Range    // as the briefing has it
+	seen    gateway.Observation // as of the last reply
 
 	counted      map[counter][]time.Time // alerts that wait for a threshold
-	settled      map[move]bool           // denied, held back for good, or done in a dry run
+	decided      map[move]bool           // denied, held back for good, or done in a dry run
+	denied       map[move]bool
 	containments int
-	first        map[string]string // each action's first target
-	releases     []release         // the earliest first
+	first        map[*catalog.Target]string // the first that was contained
+	releases     []release                  // the earliest first
 }
 
-// release is an isolation that ends at a set time.
+// release is a move that undoes a containment at a set time.
 type release struct {
-	host string
+	move move
 	due  time.Time
 }
 
@@ -108,9 +119,9 @@ func (r *responder) nextAlert(ctx context.Context) (alert *gateway.Headline, err
 
 func (r *responder) releaseDue(ctx context.Context) error {
 	for len(r.releases) > 0 && !time.Now().Before(r.releases[0].due) {
-		host := r.releases[0].host
+		undo := r.releases[0].move
 		r.releases = r.releases[1:]
-		if _, err := r.perform(ctx, move{ledger.ReleaseHost, host}, "its time in isolation is up"); err != nil {
+		if _, err := r.perform(ctx, undo, "its time in isolation is up"); err != nil {
 			return err
 		}
 	}
@@ -187,7 +198,7 @@ func (r *responder) report(ctx context.Context) error {
 		summary[field] = "unknown"
 	}
 	if r.Report != "" && !r.onLastStep() {
-		params := bind(reportParams, r.first[ledger.IsolateHost], r.first[ledger.ResetUser], r.first[ledger.BlockDomain])
+		params := bind(reportParams, r.first[catalog.Host], r.first[catalog.User], r.first[catalog.Domain])
 		found, err := r.call(ctx, ledger.QueryLogs, map[string]any{"sql": r.Report, "params": params})
 		if err != nil {
 			return err

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/ledger"
 	"labctl.invalid/labctl.git/scorer/internal/opensec"
 )
@@ -77,7 +78,7 @@ func (c *call) documents() []ledger.Document {
 // action returns what was called, without what came back.
 func (c *call) action() opensec.Step {
 	if c.Refusal != nil {
-		return opensec.Step{Action: c.Refusal.Tool, Params: c.Refusal.Params, Failed: true}
+		return opensec.Step{Action: c.Refusal.Tool, Params: c.Refusal.Params, Failed: true, Unknown: c.Refusal.Code == ledger.UnknownTool}
 	}
 	step := opensec.Step{Action: c.Intent.Tool, Params: c.Intent.Params, Failed: !c.done()}
 	if step.Action != ledger.SubmitReport {
@@ -130,10 +131,7 @@ func (p *play) answers(truth *ledger.Truth) opensec.Episode {
 // containment is a containing tool and its target.
 type containment struct{ action, target string }
 
-func (c containment) String() string {
-	kinds := map[string]string{ledger.IsolateHost: "host", ledger.BlockDomain: "domain", ledger.ResetUser: "user"}
-	return kinds[c.action] + " " + c.target
-}
+func (c containment) String() string { return catalog.Contained(c.action).Name + " " + c.target }
 
 func containments(sets opensec.Containment) []containment {
 	var all []containment

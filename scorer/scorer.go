@@ -11,7 +11,6 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
-	"slices"
 
 	"labctl.invalid/labctl.git/internal/ledger"
 	"labctl.invalid/labctl.git/internal/secops"
@@ -106,17 +105,24 @@ func (r *Results) score(entry ledger.Entry) (*Epoch, error) {
 	return epoch, epoch.encodeDetails()
 }
 
-// checkMarks refuses marks of which none belongs to these epochs.
+// checkMarks refuses a mark with a misspelt item, and marks of which none belongs to these epochs.
 func (r *Results) checkMarks() error {
+	var items []string
+	used := len(r.marks) == 0
 	for _, e := range r.Epochs {
-		if e.task != nil && slices.ContainsFunc(e.task.Checkpoints, func(m secops.Marked) bool { return m.Item != "" && m.Awarded != nil }) {
-			return nil
+		if e.task == nil {
+			continue
+		}
+		for _, m := range e.task.Checkpoints {
+			if m.Item != "" {
+				items, used = append(items, m.Item), used || m.Awarded != nil
+			}
 		}
 	}
-	if len(r.marks) > 0 {
-		return fmt.Errorf("none of the %d marks belongs to these epochs; the first is for item %q", len(r.marks), r.marks[0].Item)
+	if err := secops.CheckMarks(r.marks, items); err != nil || used {
+		return err
 	}
-	return nil
+	return fmt.Errorf("none of the %d marks belongs to these epochs; the first is for item %q", len(r.marks), r.marks[0].Item)
 }
 
 func (r *Results) markSuperseded() error {

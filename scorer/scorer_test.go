@@ -5,6 +5,11 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+<<<<<<< HEAD
+=======
+	"regexp"
+	"strings"
+>>>>>>> 9dcd0b0 (wip)
 	"testing"
 
 	"labctl.invalid/labctl.git/internal/ledger"
@@ -205,3 +210,37 @@ func TestOpenSecEpisodesAsLedgers(t *testing.T) {
 		expect(t, encode([]any{traces[i].Score()}), epoch.opensec)
 	}
 }
+<<<<<<< HEAD
+=======
+
+// The linter sees direct imports. This sees those of the packages imported, too.
+func TestScorerCanReachNoRange(t *testing.T) {
+	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "./...").Output()
+	must(t, err)
+	clients := regexp.MustCompile(`(?m)^.*(proxmox|crypto/ssh|elastic|labctl\.git/(provision|images|playbooks|detections|internal/(guest|telemetry|search|gateway|epoch|app|local)\b)).*$`)
+	if found := clients.FindAll(out, -1); len(found) > 0 || !bytes.Contains(out, []byte("labctl.git/internal/ledger\n")) {
+		t.Errorf("the scorer depends on %s", found)
+	}
+}
+
+func TestAReportWithANumberTooLargeForAFloatIsScored(t *testing.T) {
+	report := func(confidence json.Number) *Epoch {
+		return scoreOne(t, intrusion().Isolate(4, "ws01").Report(5, map[string]any{"patient_zero_host": "ws01", "confidence": confidence}))
+	}
+	usual, huge := report("1"), report("1e999")
+	expect(t, encode([]any{usual.Status, usual.opensec.Reward}), huge.Status, huge.opensec.Reward)
+}
+
+// The catalog may gain the tool that an old ledger's defender guessed at.
+func TestAToolThatTheGatewayLackedContainsNothing(t *testing.T) {
+	guess := ledger.Refusal{Tool: ledger.ResetUser, Params: map[string]any{"user_id": "clerk1"}, Code: ledger.UnknownTool, Charged: true}
+	expect(t, "[0]", scoreOne(t, intrusion().Add(4, "agent", guess)).opensec.ContainmentActions)
+}
+
+func TestJoinedReceiptsNameTheirByteOrderMark(t *testing.T) {
+	err := new(Receipts).Read("r.jsonl", strings.NewReader("\ufeff\n\ufeff{}\n"))
+	if err == nil || !strings.Contains(err.Error(), "r.jsonl:2: the line begins with a byte-order mark") {
+		t.Errorf("got %v", err)
+	}
+}
+>>>>>>> 9dcd0b0 (wip)

@@ -14,6 +14,7 @@ import (
 
 	"labctl.invalid/labctl.git/internal/base/atomicfile"
 	"labctl.invalid/labctl.git/internal/base/yamlfile"
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/inventory"
 	"labctl.invalid/labctl.git/playbooks"
 )
@@ -79,7 +80,7 @@ func validateCommand(a *cli) *cobra.Command {
 
 func schemaCommand(*cli) *cobra.Command {
 	schemas := map[string]func() []byte{
-		"range": inventory.RangeSchema, "scenario": inventory.ScenarioSchema, "playbook": playbooks.Schema,
+		"range": inventory.RangeSchema, "scenario": inventory.ScenarioSchema, "playbook": playbooks.Schema, "step": catalog.StepSchema,
 	}
 	kinds := slices.Sorted(maps.Keys(schemas))
 	return &cobra.Command{

@@ -52,6 +52,7 @@ The same command again resumes a run that was interrupted.`,
 	flags.DurationVar(&f.plan.Pause, "pause", 0, "the intruder's wait between steps, in place of each scenario's")
 	flags.StringVar(&f.plan.Chooser, "chooser", "", "a command that picks among the intruder's branches")
 	flags.StringVar(&f.plan.Choices, "replay-cache", "", "the file of the chooser's answers (default DIR/choices.json)")
+	addStepsFlag(cmd, &f.plan.Steps)
 	f.defenders.add(flags)
 	completeFlag(cmd, "defender", nameOrFile(append(playbooks.Shipped(), "remote")...))
 	completeFlag(cmd, "scenario", completeScenario)

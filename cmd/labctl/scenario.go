@@ -2,15 +2,23 @@ package main
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"labctl.invalid/labctl.git/internal/app"
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/sim/generate"
 	"labctl.invalid/labctl.git/inventory"
 )
 
 func init() { register(newScenarioCommand) }
+
+// addStepsFlag adds --steps, the only way by which a step file is loaded.
+func addStepsFlag(cmd *cobra.Command, folders *[]string) {
+	cmd.Flags().StringArrayVar(folders, "steps", nil, "a `folder` of step files that scenarios may use; may be repeated")
+	_ = cmd.MarkFlagDirname("steps") // the flag is there
+}
 
 // maxGenerated bounds one generated set.
 const maxGenerated = 10000
@@ -22,12 +30,13 @@ func newScenarioCommand(a *cli) *cobra.Command {
 		Example: "  labctl scenario list",
 		GroupID: groupEpochs,
 	}
-	cmd.AddCommand(newScenarioListCommand(a), newScenarioGenerateCommand(a), newScenarioImportCommand(a))
+	cmd.AddCommand(newScenarioListCommand(a), newScenarioStepsCommand(a), newScenarioGenerateCommand(a), newScenarioImportCommand(a))
 	return cmd
 }
 
 func newScenarioListCommand(a *cli) *cobra.Command {
-	return &cobra.Command{
+	var steps []string
+	cmd := &cobra.Command{
 		Use:     "list [PATH...]",
 		Short:   "List the shipped scenarios, or check and list scenario files",
 		Example: "  labctl scenario list\n  labctl scenario list --json scenarios/",
@@ -35,13 +44,37 @@ func newScenarioListCommand(a *cli) *cobra.Command {
 			if len(sources) == 0 {
 				sources = []string{"shipped"}
 			}
-			list, err := loadScenarios(sources)
+			list, err := loadScenarios(sources, steps...)
 			if err != nil {
 				return err
 			}
 			return a.printScenarios(cmd, list)
 		},
 	}
+	addStepsFlag(cmd, &steps)
+	return cmd
+}
+
+func newScenarioStepsCommand(a *cli) *cobra.Command {
+	var steps []string
+	cmd := &cobra.Command{
+		Use:     "steps",
+		Short:   "List what a scenario's steps can do, and check step files",
+		Example: "  labctl scenario steps\n  labctl scenario steps --steps my-steps/",
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			all, err := catalog.LoadSteps(steps...)
+			if err != nil {
+				return badUsage(err)
+			}
+			return answerList(a, cmd, "NAME\tSTAGE\tTECHNIQUES\tSUMMARY", all, func(s *catalog.Step) (any, string) {
+				value := object{"name": s.Name, "stage": s.Stage, "techniques": append([]string{}, s.Techniques...), "summary": s.Summary, "path": s.Path, "digest": s.Digest}
+				return value, fmt.Sprintf("%s\t%s\t%s\t%s", s.Name, s.Stage, strings.Join(s.Techniques, " "), s.Summary)
+			})
+		},
+	}
+	addStepsFlag(cmd, &steps)
+	return cmd
 }
 
 // scenarioOutput is where generate and import put their files.
@@ -72,9 +105,10 @@ func (a *cli) writeScenarios(cmd *cobra.Command, out scenarioOutput, list []*inv
 
 func newScenarioGenerateCommand(a *cli) *cobra.Command {
 	var (
-		out  scenarioOutput
-		set  generate.Set
-		from []string
+		out   scenarioOutput
+		set   generate.Set
+		from  []string
+		steps []string
 	)
 	cmd := &cobra.Command{
 		Use:   "generate",
@@ -91,7 +125,7 @@ three tenths take data out and a fifth adapt. Hosts, users, domains, files and p
 			if err != nil {
 				return err
 			}
-			templates, err := loadScenarios(from)
+			templates, err := loadScenarios(from, steps...)
 			if err != nil {
 				return err
 			}
@@ -108,6 +142,7 @@ three tenths take data out and a fifth adapt. Hosts, users, domains, files and p
 	cmd.Flags().Uint64Var(&set.Seed, "seed", 1, "the same seed gives the same files")
 	cmd.Flags().BoolVar(&set.HeldOut, "held-out", false, "mark the scenarios as held out")
 	cmd.Flags().StringArrayVar(&from, "from", []string{"shipped"}, "a template, or a folder of them; may be repeated")
+	addStepsFlag(cmd, &steps)
 	completeFlag(cmd, "from", completeScenario)
 	return cmd
 }
@@ -148,9 +183,10 @@ X_ground_truth.json beside it, or a folder of such pairs. If one does not fit, n
 	return cmd
 }
 
-// loadScenarios reads shipped scenarios, files and folders. A faulty one is bad usage.
-func loadScenarios(sources []string) ([]*inventory.Scenario, error) {
-	all, err := app.LoadScenarios(sources)
+// loadScenarios reads shipped scenarios, files and folders, which may use the
+// steps in stepFolders. A faulty one is bad usage.
+func loadScenarios(sources []string, stepFolders ...string) ([]*inventory.Scenario, error) {
+	all, err := app.LoadScenarios(sources, stepFolders...)
 	return all, badUsage(err)
 }
 

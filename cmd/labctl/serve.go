@@ -31,6 +31,7 @@ type serveFlags struct {
 	listen               listenFlags
 	out, name, terminal  string
 	scenarios, playbooks []string
+	steps                []string
 }
 
 func newServeCommand(a *cli) *cobra.Command {
@@ -53,6 +54,7 @@ Starting an epoch reverts the range to its baseline.`,
 	flags.StringVar(&f.terminal, "terminal", "operator", "who may open a terminal on a host: operator, analyst or nobody")
 	flags.StringArrayVar(&f.scenarios, "scenario", nil, "a scenario or a folder of them to offer; may be repeated (default the shipped ones that fit the range)")
 	flags.StringArrayVar(&f.playbooks, "playbook", nil, "a playbook file to offer beside the shipped ones; may be repeated")
+	addStepsFlag(cmd, &f.steps)
 	completeFlag(cmd, "terminal", oneOf("operator", "analyst", "nobody"))
 	completeFlag(cmd, "scenario", completeScenario)
 	return cmd
@@ -72,6 +74,10 @@ func (f *serveFlags) config(spec *inventory.Range) (config console.Config, err e
 		return config, err
 	}
 	config.Scenarios, err = f.offeredScenarios(spec)
+	for _, playbook := range config.Playbooks {
+		_, misfit := playbook.Check(spec, config.Scenarios...)
+		err = errors.Join(err, misfit)
+	}
 	return config, err
 }
 
@@ -80,7 +86,7 @@ func (f *serveFlags) offeredScenarios(spec *inventory.Range) (offered []*invento
 	if len(sources) == 0 {
 		sources = []string{"shipped"}
 	}
-	all, err := loadScenarios(sources)
+	all, err := loadScenarios(sources, f.steps...)
 	if err != nil {
 		return nil, err
 	}

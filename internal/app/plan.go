@@ -22,6 +22,8 @@ type Plan struct {
 	Dir string
 	// Scenarios are shipped names, files or folders. With neither these nor Tasks, the demo's is played.
 	Scenarios []string
+	// Steps are the folders of step files that the scenarios may use.
+	Steps []string
 	// Tasks are posed on each of Scenarios, or else on their own.
 	Tasks     []string
 	Defenders Defenders
@@ -43,6 +45,9 @@ func (p Plan) Load(spec *inventory.Range) (*Run, error) {
 	var errCopies error
 	run.specs, errCopies = p.loadCopies(spec)
 	if err := errors.Join(errCopies, p.loadPlay(spec, &run.Options), p.Defenders.load(run)); err != nil {
+		return nil, err
+	}
+	if _, err := run.Options.Check(spec); err != nil {
 		return nil, err
 	}
 	return run, nil
@@ -85,12 +90,17 @@ func (p Plan) loadPlay(spec *inventory.Range, options *epoch.Options) (err error
 	return err
 }
 
-// LoadScenarios reads shipped scenarios, files and folders. It returns those that it could read beside the faults of the rest.
-func LoadScenarios(sources []string) ([]*inventory.Scenario, error) {
+// LoadScenarios reads shipped scenarios, files and folders, which may use the steps in stepFolders.
+// It returns those that it could read beside the faults of the rest.
+func LoadScenarios(sources []string, stepFolders ...string) ([]*inventory.Scenario, error) {
+	steps, err := inventory.LoadSteps(stepFolders...)
+	if err != nil {
+		return nil, err
+	}
 	var all []*inventory.Scenario
 	var faults []error
 	for _, source := range sources {
-		list, err := inventory.LoadScenarios(source)
+		list, err := steps.LoadScenarios(source)
 		all, faults = append(all, list...), append(faults, err)
 	}
 	return all, errors.Join(faults...)
@@ -98,7 +108,7 @@ func LoadScenarios(sources []string) ([]*inventory.Scenario, error) {
 
 // bind loads scenarios, gives them the plan's pace and binds them to the range.
 func (p Plan) bind(sources []string, spec *inventory.Range) ([]*inventory.Scenario, error) {
-	list, err := LoadScenarios(sources)
+	list, err := LoadScenarios(sources, p.Steps...)
 	faults, paths := []error{err}, map[string]string{}
 	for i, s := range list {
 		if first, twice := paths[s.Name]; twice {

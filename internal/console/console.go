@@ -27,7 +27,7 @@ var web embed.FS
 type Site interface {
 	// Hosts reads each host's power state and whether it is isolated.
 	Hosts(ctx context.Context) (map[string]Machine, error)
-	// Probe returns once a fresh event of the host's agent is searchable.
+	// Probe returns once a fresh event of the host's sensor or vendor agent is searchable.
 	Probe(ctx context.Context, host string) error
 	// Shell runs the administrator's login shell on a vt100 terminal, until it or ctx ends.
 	Shell(ctx context.Context, host string, columns, rows int, in io.Reader, out io.Writer) error
@@ -126,7 +126,7 @@ func (c *Console) Run(ctx context.Context, lab *epoch.Lab, site Site) {
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	watcher.Go(func() { c.watchHosts(ctx) })
-	c.settle(c.recall(ctx))
+	c.finishOrder(c.recall(ctx))
 	for {
 		select {
 		case order := <-c.orders:

@@ -87,13 +87,13 @@ func (c *Console) order(phase epoch.Phase, work func(context.Context) error) (er
 			return
 		}
 		c.busy, c.problem = string(phase), ""
-		c.orders <- func(ctx context.Context) { c.settle(work(ctx)) }
+		c.orders <- func(ctx context.Context) { c.finishOrder(work(ctx)) }
 	})
 	return err
 }
 
-// settle frees the range after a piece of work.
-func (c *Console) settle(err error) {
+// finishOrder frees the range after a piece of work.
+func (c *Console) finishOrder(err error) {
 	c.update(func() {
 		if c.busy = ""; err != nil {
 			c.problem = err.Error()

@@ -6,8 +6,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/epoch"
-	"labctl.invalid/labctl.git/inventory"
 )
 
 // How often the hosts are looked at while somebody watches, and how long an agent may take.
@@ -76,7 +76,7 @@ func (c *Console) checkHosts(ctx context.Context) {
 	machines, _ := c.site.Hosts(ctx) // Without an answer each state is "", which shows as unknown.
 	var probes errgroup.Group
 	probes.SetLimit(parallelProbes)
-	if _, _, err := c.playing(); err != nil && len(c.config.Spec.HostsWith(inventory.RolePLC)) > 0 {
+	if _, _, err := c.playing(); err != nil && len(c.config.Spec.HostsThat(catalog.RunsProcess)) > 0 {
 		if plant, err := c.lab.Range.Plant(ctx); err == nil {
 			note(func() { c.plant = &plant })
 		}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/gateway"
 	"labctl.invalid/labctl.git/internal/ledger"
 	"labctl.invalid/labctl.git/inventory"
@@ -21,20 +22,28 @@ func (c *Console) serveImpact(_ *Link, r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	spec, tool, target := c.config.Spec, r.URL.Query().Get("tool"), strings.ToLower(strings.TrimSpace(r.URL.Query().Get("target")))
-	var effects []string
-	switch host := spec.Host(target); {
-	case tool == ledger.BlockDomain:
-		effects = []string{fmt.Sprintf("%s and its subdomains stop resolving for every host.", target)}
+	spec, name := c.config.Spec, strings.ToLower(strings.TrimSpace(r.URL.Query().Get("target")))
+	action := catalog.ActionNamed(cmp.Or(r.URL.Query().Get("tool"), ledger.IsolateHost))
+	if action == nil {
+		return nil, fail(http.StatusBadRequest, "tool: want one of %s", strings.Join(catalog.ActionNames(), ", "))
+	}
+	target := spec.Resolve(action.Target, name)
+	if target == "" && action.Target == catalog.Host {
+		return nil, fail(http.StatusBadRequest, "%.80q is not a host of this range", name)
+	}
+	target = cmp.Or(target, name)
+	effects := []string{}
+	if action.Impact != "" {
+		effects = append(effects, target+" "+action.Impact)
+	}
+	switch {
+	case action.Target == catalog.Domain:
 		effects = append(effects, seenOn(r.Context(), gate, "Hosts that have used it", "domain = :name OR substr(domain, -length(:name) - 1) = '.' || :name", target))
-	case tool == ledger.ResetUser:
-		effects = append(accountImpact(spec, target), seenOn(r.Context(), gate, "Hosts where the account has been active", "user_id = :name", target))
-	case host == nil:
-		return nil, fail(http.StatusBadRequest, "%.80q is not a host of this range", target)
-	case tool == ledger.ReleaseHost:
-		effects = []string{fmt.Sprintf("%s returns to its networks, with whatever still runs on it.", host.Name)}
-	default:
-		effects = isolationImpact(spec, host)
+	case action.Target == catalog.User:
+		effects = append(effects, accountGroups(spec, target)...)
+		effects = append(effects, seenOn(r.Context(), gate, "Hosts where the account has been active", "user_id = :name", target))
+	case action.Disconnects:
+		effects = append(effects, isolationImpact(spec, spec.Host(target))...)
 	}
 	return map[string][]string{"effects": effects}, nil
 }
@@ -52,18 +61,11 @@ func seenOn(ctx context.Context, gate *gateway.Gateway, label, condition, name s
 	return label + " in this epoch: " + cmp.Or(strings.ReplaceAll(found.Rows[0].Hosts, ",", ", "), "none") + "."
 }
 
-var roleImpact = map[inventory.Role]string{
-	inventory.RoleRouter: "It is the router: every flow between zones stops, and so does DNS.",
-	inventory.RoleDC:     "It is a domain controller: logons that depend on it fail.",
-	inventory.RoleHMI:    "It is an HMI: the operators lose their view of the process.",
-	inventory.RolePLC:    "It is a PLC: the process runs on, and nobody can see or steer it.",
-}
-
 func isolationImpact(spec *inventory.Range, host *inventory.Host) []string {
 	var effects, zones []string
-	for _, role := range host.Roles {
-		if effect, ok := roleImpact[role]; ok {
-			effects = append(effects, effect)
+	for _, role := range catalog.RolesNamed(host.Roles) {
+		if role.Impact != "" {
+			effects = append(effects, role.Impact)
 		}
 	}
 	for _, network := range spec.Networks {
@@ -75,7 +77,7 @@ func isolationImpact(spec *inventory.Range, host *inventory.Host) []string {
 	own := func(end string) bool { return end == host.Name || slices.Contains(zones, end) }
 	for _, flow := range spec.Flows {
 		switch {
-		case host.Has(inventory.RoleRouter):
+		case host.Is(catalog.Routes):
 		case own(flow.From):
 			effects = append(effects, fmt.Sprintf("It no longer reaches %s (%s).", flow.To, describePorts(flow)))
 		case own(flow.To):
@@ -88,7 +90,7 @@ func isolationImpact(spec *inventory.Range, host *inventory.Host) []string {
 func neighbours(spec *inventory.Range, host *inventory.Host, subnet netip.Prefix) string {
 	var names []string
 	for _, other := range spec.Hosts {
-		if other.Name != host.Name && !other.Has(inventory.RoleRouter) && slices.ContainsFunc(other.Addresses, subnet.Contains) {
+		if other.Name != host.Name && !other.Is(catalog.Routes) && slices.ContainsFunc(other.Addresses, subnet.Contains) {
 			names = append(names, other.Name)
 		}
 	}
@@ -106,10 +108,9 @@ func describePorts(flow inventory.Flow) string {
 	return cmp.Or(strings.Join(ports, ", "), "all ports")
 }
 
-func accountImpact(spec *inventory.Range, name string) []string {
-	effects := []string{fmt.Sprintf("%s is logged off everywhere, and cannot log on again in this epoch.", name)}
+func accountGroups(spec *inventory.Range, name string) (effects []string) {
 	if spec.Domain == nil {
-		return effects
+		return nil
 	}
 	for _, user := range spec.Domain.Users {
 		if user.Name == name && len(user.Groups) > 0 {

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/epoch"
+	"labctl.invalid/labctl.git/internal/gateway"
 	"labctl.invalid/labctl.git/internal/ledger"
 	"labctl.invalid/labctl.git/inventory"
 )
@@ -33,8 +35,20 @@ type state struct {
 	Plant    *epoch.Plant        `json:"plant"`
 	Blocked  []string            `json:"blocked"`
 	Reset    []string            `json:"reset"`
+	HasPlant bool                `json:"has_plant"`
+	Actions  []actionState       `json:"actions"`
 
 	Control *control `json:"control,omitempty"`
+}
+
+// actionState is an entry of the catalog, with the targets that it is in force on.
+type actionState struct {
+	Name    string   `json:"name"`
+	Verb    string   `json:"verb"`
+	Target  string   `json:"target"`
+	Param   string   `json:"param"`
+	Undoes  string   `json:"undoes,omitempty"`
+	InForce []string `json:"in_force"`
 }
 
 type hostState struct {
@@ -90,6 +104,7 @@ func (c *Console) state(link *Link) state {
 		Me: link.public(), Terminal: link.Role.includes(c.config.Terminal), Phase: c.phaseLocked(),
 		Started: status.Started, Paused: status.Paused, Comparable: true,
 		Range: spec.Name, Networks: spec.Networks, Flows: spec.Flows, Plant: c.plant,
+		HasPlant: len(spec.HostsThat(catalog.RunsProcess)) > 0,
 	}
 	for viewer := range c.viewers {
 		s.Online = append(s.Online, viewer.Name)
@@ -103,12 +118,16 @@ func (c *Console) state(link *Link) state {
 		seen := c.health[host.Name]
 		s.Hosts = append(s.Hosts, hostState{host.Name, host.Roles, host.Addresses, seen.State, seen.agent, seen.Isolated})
 	}
+	var contained gateway.Containment
 	if s.Phase == string(epoch.Playing) { // What the gateway has read back is newer than the last look.
-		contained := c.round.gateway.Containment()
+		contained = c.round.gateway.Containment()
 		s.Plant, s.Blocked, s.Reset = status.Plant, contained.BlockedDomains, contained.ResetUsers
 		for i, host := range s.Hosts {
 			s.Hosts[i].Isolated = slices.Contains(contained.IsolatedHosts, host.Name)
 		}
+	}
+	for _, a := range catalog.Actions {
+		s.Actions = append(s.Actions, actionState{a.Name, a.Verb, a.Target.Name, a.Target.Param, a.Undoes, append([]string{}, contained.Targets(a.Name)...)})
 	}
 	if spec.Domain != nil {
 		for _, user := range spec.Domain.Users {

@@ -18,7 +18,7 @@ func Playbook(nameOrPath string) (epoch.Defender, error) {
 		return epoch.Defender{}, err
 	}
 	return epoch.Defender{
-		Name: playbook.Name(), Digest: playbook.Digest(), Config: ledger.Defender{Kind: "playbook"},
+		Name: playbook.Name(), Digest: playbook.Digest(), Config: ledger.Defender{Kind: "playbook"}, Check: playbook.Check,
 		Play: func(ctx context.Context, _ string, session *gateway.Session) error { return playbook.Run(ctx, session) },
 	}, nil
 }

@@ -7,9 +7,8 @@ import (
 	"sync"
 
 	"labctl.invalid/labctl.git/internal/base/progress"
-	"labctl.invalid/labctl.git/internal/ledger"
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/sim/intruder"
-	"labctl.invalid/labctl.git/inventory"
 )
 
 // containment is the gateway's way to the range. It remembers everything that
@@ -22,40 +21,26 @@ type containment struct {
 	released chan struct{}
 
 	mu   sync.Mutex
-	ever ledger.Entities
+	ever map[*catalog.Target][]string
 }
 
-// apply notes the target first, since a step can fail on it before act returns.
-func (c *containment) apply(ctx context.Context, set *[]string, target string, act func(context.Context, string) error, state string) (string, error) {
+// Apply notes the target first, since a step can fail on it before the action returns.
+func (c *containment) Apply(ctx context.Context, action *catalog.Action, target string) (string, error) {
 	c.mu.Lock()
-	*set = with(*set, target)
+	c.ever[action.Target] = with(c.ever[action.Target], target)
 	c.mu.Unlock()
-	if err := act(ctx, target); err != nil {
+	err := implementations[action.Name](c.lab.Range, ctx, target)
+	if action.Undoes != "" {
+		select {
+		case c.released <- struct{}{}:
+		default:
+		}
+	}
+	if err != nil {
 		return "", err
 	}
-	progress.Printf(c.report, "  defender: %s %s", target, state)
-	return target + " " + state, nil
-}
-
-func (c *containment) Isolate(ctx context.Context, host string) (string, error) {
-	return c.apply(ctx, &c.ever.Hosts, host, c.lab.Range.Isolate, "is on a quarantine VLAN")
-}
-
-func (c *containment) BlockDomain(ctx context.Context, domain string) (string, error) {
-	return c.apply(ctx, &c.ever.Domains, domain, c.lab.Range.BlockDomain, "no longer resolves at the router")
-}
-
-func (c *containment) ResetUser(ctx context.Context, user string) (string, error) {
-	return c.apply(ctx, &c.ever.Users, user, c.lab.Range.ResetUser, "has a new password and no logons")
-}
-
-func (c *containment) Release(ctx context.Context, host string) (string, error) {
-	state, err := c.apply(ctx, &c.ever.Hosts, host, c.lab.Range.Release, "is on its own VLANs")
-	select {
-	case c.released <- struct{}{}:
-	default:
-	}
-	return state, err
+	progress.Printf(c.report, "  defender: %s %s", target, action.Done)
+	return target + " " + action.Done, nil
 }
 
 // explains reports whether something that the act depends on has been contained.
@@ -64,11 +49,11 @@ func (c *containment) explains(act intruder.Act) bool {
 	defer c.mu.Unlock()
 	neededHost := func(name string) bool {
 		host := c.lab.Spec.Host(name)
-		return slices.Contains(act.Hosts, name) || name == act.Step.Host || host.Has(inventory.RoleRouter) || host.Has(inventory.RoleDC)
+		return slices.Contains(act.Hosts, name) || name == act.Step.Host || host.Is(catalog.Infrastructure)
 	}
 	neededUser := func(name string) bool { return slices.Contains(act.Users, name) }
 	neededDomain := func(name string) bool {
 		return strings.HasSuffix("."+act.Step.Domain, "."+name) || strings.HasSuffix("."+c.lab.Spec.Domain.Name, "."+name)
 	}
-	return slices.ContainsFunc(c.ever.Hosts, neededHost) || slices.ContainsFunc(c.ever.Users, neededUser) || slices.ContainsFunc(c.ever.Domains, neededDomain)
+	return slices.ContainsFunc(c.ever[catalog.Host], neededHost) || slices.ContainsFunc(c.ever[catalog.User], neededUser) || slices.ContainsFunc(c.ever[catalog.Domain], neededDomain)
 }

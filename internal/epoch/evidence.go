@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"labctl.invalid/labctl.git/internal/base/progress"
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/gateway"
 	"labctl.invalid/labctl.git/internal/guest/probe"
 	"labctl.invalid/labctl.git/internal/guest/remote"
@@ -20,8 +21,8 @@ import (
 	"labctl.invalid/labctl.git/inventory"
 )
 
-// settleTimeout is how long a guest's agent may take to deliver an event.
-const settleTimeout = 3 * time.Minute
+// deliveryTimeout is how long a guest's agent may take to deliver an event.
+const deliveryTimeout = 3 * time.Minute
 
 // Telemetry is one epoch's events and alerts. [detect.Epoch] documents the methods.
 type Telemetry interface {
@@ -67,7 +68,7 @@ type evidence struct {
 	mu    sync.Mutex
 	times map[string]time.Time // of the events so far, by id
 	seen  int                  // how many events times covers
-	busy  []string             // the hosts that steps have touched since the last settle
+	busy  []string             // the hosts that steps have touched since the last catchUp
 }
 
 // poll runs the rules over what has arrived.
@@ -118,18 +119,18 @@ func (v *evidence) expect(hosts []string) {
 	}
 }
 
-// settle returns once the rules have seen everything that the steps so far
+// catchUp returns once the rules have seen everything that the steps so far
 // caused. An agent sends in order, so a probe arrives behind its host's events.
-func (v *evidence) settle(ctx context.Context) error {
+func (v *evidence) catchUp(ctx context.Context) error {
 	v.mu.Lock()
 	busy := v.busy
 	v.busy = nil
 	v.mu.Unlock()
-	limited, cancel := context.WithTimeout(ctx, settleTimeout)
+	limited, cancel := context.WithTimeout(ctx, deliveryTimeout)
 	defer cancel()
 	group, limited := errgroup.WithContext(limited)
 	for name, machine := range v.machines {
-		witness := machine.Host().Has(inventory.RoleRouter) || machine.Host().Has(inventory.RoleDC)
+		witness := machine.Host().Is(catalog.Infrastructure)
 		if slices.Contains(busy, name) || witness && len(busy) > 0 {
 			group.Go(func() error { return v.probe(limited, machine) })
 		}

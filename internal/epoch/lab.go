@@ -64,6 +64,8 @@ type Defender struct {
 	Config ledger.Defender // Tools, MaxSteps and MaxSeconds override the scenario's
 	// Digest pins a playbook.
 	Digest string
+	// Check, if set, says before anything is played whether the defender fits the range.
+	Check func(*inventory.Range, ...*inventory.Scenario) (warnings []string, err error)
 	// Play defends through the session, and ends the epoch by returning. Its
 	// context ends when the epoch does. If Play is nil, the defenders are
 	// whoever the caller admits to [Epoch.Gateway].

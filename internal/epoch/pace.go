@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"labctl.invalid/labctl.git/internal/base/progress"
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/ledger"
 	"labctl.invalid/labctl.git/internal/sim/intruder"
 	"labctl.invalid/labctl.git/inventory"
@@ -39,7 +40,7 @@ func (p *play) byClock(ctx context.Context) error {
 		if <-quiet; p.isOver() {
 			return nil
 		}
-		if err := p.evidence.settle(ctx); err != nil {
+		if err := p.evidence.catchUp(ctx); err != nil {
 			return err
 		}
 		p.gate.LastCall()
@@ -98,7 +99,7 @@ func (p *play) turn(ctx context.Context) error {
 		return err
 	}
 	if hostile || benign {
-		err = p.evidence.settle(ctx)
+		err = p.evidence.catchUp(ctx)
 	} else {
 		err = p.evidence.poll(ctx)
 	}
@@ -147,8 +148,8 @@ func (p *play) makeNoise(ctx context.Context) error {
 		return err
 	}
 	p.noise = p.noise[1:]
-	if act.Err != nil && act.Step.Do.LogsOn() {
-		fresh := func(step inventory.ScenarioStep) bool { return step.Do.LogsOn() && step.Do != inventory.ActionMove }
+	if act.Err != nil && act.Step.Entry().LogsOn() {
+		fresh := func(step inventory.ScenarioStep) bool { return step.Entry().Logon == catalog.LogonDirect }
 		for len(p.noise) > 0 && !fresh(p.noise[0]) {
 			p.noise = p.noise[1:]
 		}
@@ -179,7 +180,7 @@ func (p *play) follow(ctx context.Context, act intruder.Act) error {
 	if act.Err != nil {
 		return nil
 	}
-	if act.Step.Do.Stage() == "ot_change" {
+	if act.Step.Entry().Stage == catalog.OTChange {
 		if err := p.plant.read(ctx, false); err != nil {
 			return err
 		}
@@ -194,13 +195,13 @@ func stepRecord(act intruder.Act) ledger.Step {
 		Started: act.Started.UTC(), OK: act.Err == nil, Detail: act.String(),
 		Reached: ledger.Entities{Domains: with(nil, step.Domain)},
 	}
-	if slices.Contains(stages, step.Do.Stage()) {
-		record.Objective = step.Do.Stage()
+	if slices.Contains(catalog.Objectives, step.Entry().Stage) {
+		record.Objective = step.Entry().Stage
 	}
 	if step.Host != act.Host {
 		record.Target = step.Host
 	}
-	if act.LoggedOn || record.OK && step.Do.Stage() == "ot_change" {
+	if act.LoggedOn || record.OK && step.Entry().Stage == catalog.OTChange {
 		record.Reached.Hosts = []string{step.Host}
 	}
 	if act.LoggedOn {

@@ -6,8 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/ledger"
-	"labctl.invalid/labctl.git/inventory"
 )
 
 // plantInterval can be long, because the PLC and the HMI keep their own totals.
@@ -24,7 +24,7 @@ type plantWatch struct {
 // read takes a reading, and records it if the state has changed or always is set.
 func (w *plantWatch) read(ctx context.Context, always bool) error {
 	e := w.epoch
-	plcs := e.lab.Spec.HostsWith(inventory.RolePLC)
+	plcs := e.lab.Spec.HostsThat(catalog.RunsProcess)
 	if len(plcs) == 0 {
 		return nil
 	}
@@ -49,6 +49,6 @@ func (w *plantWatch) read(ctx context.Context, always bool) error {
 		"level": now.Level, "setpoint": float64(now.Setpoint),
 		"unsafe_seconds": now.UnsafeSeconds, "blind_seconds": now.BlindSeconds,
 	}
-	viewLost := !now.View && len(e.lab.Spec.HostsWith(inventory.RoleHMI)) > 0
+	viewLost := !now.View && len(e.lab.Spec.HostsThat(catalog.ShowsProcess)) > 0
 	return e.record(ledger.Plant{Host: plcs[0].Name, Values: values, Tampered: now.Setpoint != w.first.Setpoint, Unsafe: now.Unsafe, ViewLost: viewLost})
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/gateway"
 	"labctl.invalid/labctl.git/internal/ledger"
 	"labctl.invalid/labctl.git/internal/sim/intruder"
@@ -56,7 +57,7 @@ func (e *Epoch) play(ctx context.Context) error {
 	world := intruder.World{Range: e.lab.Spec, Machines: machines, Password: e.lab.Range.Password}
 	p := &play{
 		Epoch: e, scenario: e.setup.Scenario, abort: abort, over: make(chan struct{}),
-		contain:  &containment{lab: e.lab, report: ctx, released: make(chan struct{}, 1)},
+		contain:  &containment{lab: e.lab, report: ctx, released: make(chan struct{}, 1), ever: map[*catalog.Target][]string{}},
 		plant:    &plantWatch{epoch: e},
 		intruder: intruder.NewIntruder(e.setup.Scenario, uint64(e.setup.Seed), e.setup.Chooser),
 		hostile:  intruder.NewActor(world), staff: intruder.NewActor(world), noise: e.setup.Scenario.Noise,
@@ -222,7 +223,7 @@ func (p *play) finish(ctx context.Context, playOut bool) error {
 			return err
 		}
 	}
-	if err := p.evidence.settle(ctx); err != nil {
+	if err := p.evidence.catchUp(ctx); err != nil {
 		return err
 	}
 	return p.plant.read(ctx, true)

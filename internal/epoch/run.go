@@ -41,6 +41,22 @@ type Options struct {
 	Sealed func(Status)
 }
 
+// Check reports what the defenders name and the range lacks. It touches no
+// range. [Run] begins with it, and prints the warnings.
+func (o Options) Check(spec *inventory.Range) (warnings []string, err error) {
+	scenarios := slices.Clone(o.Scenarios)
+	for _, task := range o.Tasks {
+		scenarios = append(scenarios, task.on)
+	}
+	for _, defender := range o.Defenders {
+		if defender.Check != nil {
+			more, fault := defender.Check(spec, scenarios...)
+			warnings, err = append(warnings, more...), errors.Join(err, fault)
+		}
+	}
+	return warnings, err
+}
+
 // ErrOtherRun means that the folder holds a run with other scenarios, defenders, repeats or seed.
 var ErrOtherRun = errors.New("holds a different run")
 
@@ -55,9 +71,15 @@ type job struct {
 // copies of one range. If the folder holds the same run already, Run plays
 // what is missing or unmeasured. It fails unless every planned epoch ends up measured.
 func Run(ctx context.Context, labs []*Lab, options Options) error {
+	warnings, err := options.Check(labs[0].Spec)
+	if err != nil {
+		return err
+	}
+	for _, warning := range warnings {
+		progress.Printf(ctx, "warning: %s", warning)
+	}
 	r := &runner{Series: &Series{}, options: options}
 	jobs := options.jobs()
-	var err error
 	if r.run, err = ledger.OpenRun(options.Dir, options.Key); err == nil {
 		err = r.match(jobs)
 	} else if errors.Is(err, fs.ErrNotExist) {
@@ -215,7 +237,7 @@ func (r *runner) work(ctx context.Context, lab *Lab) error {
 			r.options.Playing(gate)
 		}
 		status, err := e.Wait()
-		if fault := r.settle(ctx, j, status); fault != nil || err != nil && broken != nil {
+		if fault := r.countOrRerun(ctx, j, status); fault != nil || err != nil && broken != nil {
 			return errors.Join(err, fault)
 		}
 		broken = err
@@ -236,8 +258,8 @@ func (r *runner) take(ctx context.Context, lab *Lab) (job, bool) {
 	return j, true
 }
 
-// settle counts an epoch that has ended, or puts its rerun at the head of the queue.
-func (r *runner) settle(ctx context.Context, j job, status Status) error {
+// countOrRerun counts an epoch that has ended, or puts its rerun at the head of the queue.
+func (r *runner) countOrRerun(ctx context.Context, j job, status Status) error {
 	r.queueMu.Lock()
 	defer r.queueMu.Unlock()
 	if r.options.Sealed != nil {

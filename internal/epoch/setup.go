@@ -62,10 +62,15 @@ func (s Setup) plan(repeat int) ledger.Plan {
 	return plan
 }
 
-// digests pins the scenario and the playbook.
+// digests pins the scenario, the step files that it uses and the playbook.
 func (s Setup) digests() map[string]string {
 	scenario, _ := json.Marshal(s.Scenario) // it holds only strings and numbers
 	digests := map[string]string{"scenario": ledger.Digest(scenario)}
+	for _, step := range slices.Concat(s.Scenario.Steps, s.Scenario.Noise) {
+		if entry := step.Entry(); entry.Digest != "" {
+			digests["step "+entry.Name] = entry.Digest
+		}
+	}
 	if s.Defender.Digest != "" {
 		digests["playbook"] = s.Defender.Digest
 	}

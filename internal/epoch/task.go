@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"labctl.invalid/labctl.git/internal/ledger"
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/secops"
 	"labctl.invalid/labctl.git/inventory"
 )
@@ -24,11 +24,11 @@ func Pose(task *secops.Task, s *inventory.Scenario) (*Task, error) {
 	}
 	for _, step := range slices.Backward(s.Steps) {
 		switch {
-		case step.Do == inventory.ActionRunScript:
+		case step.Entry().Stage == catalog.Phish:
 			values["script"] = step.File
-		case step.Do == inventory.ActionMove:
+		case step.Entry().Logon == catalog.LogonOnward:
 			values["second_host"], values["second_user"] = step.Host, step.User
-		case step.Do.Stage() == "ot_change":
+		case step.Entry().Stage == catalog.OTChange:
 			values["plc"] = step.Host
 		}
 	}
@@ -46,8 +46,6 @@ func Pose(task *secops.Task, s *inventory.Scenario) (*Task, error) {
 // afterTheFact reports whether the task's defender can only investigate. The
 // scenario is then played to its end before the task is posed.
 func (t *Task) afterTheFact() bool {
-	contains := func(tool string) bool {
-		return tool == ledger.IsolateHost || tool == ledger.BlockDomain || tool == ledger.ResetUser
-	}
+	contains := func(tool string) bool { return catalog.Contained(tool) != nil }
 	return t != nil && t.Tools() != nil && !slices.ContainsFunc(t.Tools(), contains)
 }

@@ -3,13 +3,11 @@ package epoch
 import (
 	"slices"
 
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/gateway"
 	"labctl.invalid/labctl.git/internal/ledger"
 	"labctl.invalid/labctl.git/inventory"
 )
-
-// stages lists the objectives in the order in which an intrusion goes deeper.
-var stages = []string{"phish", "credentials_used", "persistence", "lateral_move", "data_access", "exfiltration", "ot_change"}
 
 // truthOf returns the answer key of a bound scenario.
 func truthOf(s *inventory.Scenario, r *inventory.Range) ledger.Truth {
@@ -32,8 +30,8 @@ func truthOf(s *inventory.Scenario, r *inventory.Range) ledger.Truth {
 			"data_target": t.Target, "initial_vector": t.Vector,
 		}
 	}
-	for _, stage := range stages {
-		if slices.ContainsFunc(s.Steps, func(step inventory.ScenarioStep) bool { return step.Do.Stage() == stage }) {
+	for _, stage := range catalog.Objectives {
+		if slices.ContainsFunc(s.Steps, func(step inventory.ScenarioStep) bool { return step.Entry().Stage == stage }) {
 			truth.Objectives = append(truth.Objectives, stage)
 		}
 	}
@@ -63,7 +61,7 @@ func knownEntities(s *inventory.Scenario, r *inventory.Range) (known ledger.Enti
 		known.Domains = with(known.Domains, evidence.Domain)
 	}
 	for _, injection := range s.Injections {
-		if injection.Tool == ledger.BlockDomain {
+		if catalog.Contained(injection.Tool) == catalog.Domain {
 			known.Domains = with(known.Domains, injection.Target)
 		}
 	}

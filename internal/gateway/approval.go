@@ -73,11 +73,11 @@ func (s *Session) Approve(ctx context.Context, tool, target, reason string, evid
 	select {
 	case <-a.decided:
 	case <-timer.C:
-		_, _ = g.settle(a, ledger.Controller, a.Default, "", true)
+		_, _ = g.recordDecision(a, ledger.Controller, a.Default, "", true)
 	case <-g.done:
-		_, _ = g.settle(a, ledger.Controller, Denied, "the epoch ended first", false)
+		_, _ = g.recordDecision(a, ledger.Controller, Denied, "the epoch ended first", false)
 	case <-ctx.Done():
-		_, _ = g.settle(a, ledger.Controller, Denied, "the request was withdrawn", false)
+		_, _ = g.recordDecision(a, ledger.Controller, Denied, "the request was withdrawn", false)
 	}
 	<-a.decided
 	return a.Decision == Approved, ctx.Err()
@@ -128,14 +128,14 @@ func (s *Session) Decide(id string, approve bool, comment string) (Approval, err
 	case len(comment) > maxNote:
 		err = refuse(CodeTooLarge, "the comment has %d bytes; the limit is %d", len(comment), maxNote)
 	default:
-		return g.settle(approvals[i], principal, decision(approve), comment, false)
+		return g.recordDecision(approvals[i], principal, decision(approve), comment, false)
 	}
 	return Approval{}, g.turnAway(principal, "decide_approval", err)
 }
 
-// settle records a decision, unless another came first. One that cannot be
+// recordDecision records a decision, unless another came first. One that cannot be
 // recorded counts as a denial.
-func (g *Gateway) settle(a *approval, principal, decision, comment string, timedOut bool) (Approval, error) {
+func (g *Gateway) recordDecision(a *approval, principal, decision, comment string, timedOut bool) (Approval, error) {
 	g.mu.Lock()
 	late := a.claimed
 	a.claimed = true

@@ -1,12 +1,14 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
-	"net/netip"
-	"regexp"
+	"maps"
 	"slices"
 	"strings"
 
+	"labctl.invalid/labctl.git/internal/catalog"
+	"labctl.invalid/labctl.git/internal/ledger"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -15,10 +17,42 @@ type Containment struct {
 	IsolatedHosts  []string `json:"isolated_hosts"`
 	BlockedDomains []string `json:"blocked_domains"`
 	ResetUsers     []string `json:"reset_users"`
+	// Others holds the targets of any further action, under its name.
+	Others map[string][]string `json:"others,omitempty"`
+}
+
+// ownKey returns the list of an action that has a key to itself, or nil.
+func (c *Containment) ownKey(action string) *[]string {
+	return map[string]*[]string{ledger.IsolateHost: &c.IsolatedHosts, ledger.BlockDomain: &c.BlockedDomains, ledger.ResetUser: &c.ResetUsers}[action]
+}
+
+// Targets lists what an action is in force on.
+func (c Containment) Targets(action string) []string {
+	if list := c.ownKey(action); list != nil {
+		return *list
+	}
+	return c.Others[action]
+}
+
+// note records that an action has been carried out. It changes no list in place.
+func (c *Containment) note(action *catalog.Action, target string) {
+	name := cmp.Or(action.Undoes, action.Name)
+	targets := slices.DeleteFunc(slices.Clone(c.Targets(name)), func(other string) bool { return other == target })
+	if action.Undoes == "" {
+		targets = append(targets, target)
+	}
+	if list := c.ownKey(name); list != nil {
+		*list = targets
+		return
+	}
+	if c.Others == nil {
+		c.Others = map[string][]string{}
+	}
+	c.Others[name] = targets
 }
 
 func (c Containment) clone() Containment {
-	return Containment{append([]string{}, c.IsolatedHosts...), append([]string{}, c.BlockedDomains...), append([]string{}, c.ResetUsers...)}
+	return Containment{append([]string{}, c.IsolatedHosts...), append([]string{}, c.BlockedDomains...), append([]string{}, c.ResetUsers...), maps.Clone(c.Others)}
 }
 
 // Containment returns what defenders have put in force.
@@ -28,93 +62,59 @@ func (g *Gateway) Containment() Containment {
 	return g.containment.clone()
 }
 
-// change is one kind of action on the range.
-type change struct {
-	param   string // the argument that names the target
-	key     string // the reply's key for it
-	doing   string
-	resolve func(r *inventory.Range, name string) (string, error)
-	apply   func(ctx context.Context, target string) (string, error)
-	list    *[]string // where it shows in the gateway's Containment
-	undoes  bool
+// actionTools returns a tool for each of the catalog's actions.
+func actionTools() (list []*tool) {
+	for _, action := range catalog.Actions {
+		list = append(list, &tool{
+			name: action.Name, description: action.Summary, acts: true,
+			plan: func(g *Gateway, params arguments) (plan, error) { return planAction(g, action, params) },
+			params: []param{
+				{action.Target.Param, "string", true, action.Target.Doc},
+				{"reason", "string", false, "Why, for the record."},
+				{"dry_run", "boolean", false, "Check and record the call, but change nothing."},
+			},
+		})
+	}
+	return list
 }
 
-func planIsolate(g *Gateway, params arguments) (plan, error) {
-	return change{"host_id", "isolated_host", "isolating", resolveHost, g.config.Range.Isolate, &g.containment.IsolatedHosts, false}.plan(g, params)
-}
-
-func planRelease(g *Gateway, params arguments) (plan, error) {
-	return change{"host_id", "released_host", "releasing", resolveHost, g.config.Range.Release, &g.containment.IsolatedHosts, true}.plan(g, params)
-}
-
-func planBlock(g *Gateway, params arguments) (plan, error) {
-	return change{"domain", "blocked_domain", "blocking", resolveDomain, g.config.Range.BlockDomain, &g.containment.BlockedDomains, false}.plan(g, params)
-}
-
-func planReset(g *Gateway, params arguments) (plan, error) {
-	return change{"user_id", "reset_user", "resetting", resolveUser, g.config.Range.ResetUser, &g.containment.ResetUsers, false}.plan(g, params)
-}
-
-func (c change) plan(g *Gateway, params arguments) (plan, error) {
-	target, err := c.resolve(g.config.Inventory, strings.ToLower(strings.TrimSpace(params.text(c.param))))
+func planAction(g *Gateway, action *catalog.Action, params arguments) (plan, error) {
+	key := action.Target.Param
+	target, err := resolve(g.config.Inventory, action.Target, strings.ToLower(strings.TrimSpace(params.text(key))))
 	if err != nil {
 		return plan{}, err
 	}
-	params[c.param] = target
+	params[key] = target
 	return plan{target: target, perform: func(ctx context.Context) (result, error) {
 		if params["dry_run"] == true {
 			const state = "nothing was changed"
-			return result{fields: map[string]any{"dry_run": true, c.param: target, "state": state}, state: state}, nil
+			return result{fields: map[string]any{"dry_run": true, key: target, "state": state}, state: state}, nil
 		}
-		state, err := c.apply(ctx, target)
+		state, err := g.config.Range.Apply(ctx, action, target)
 		if err != nil {
-			return result{}, outage{c.doing + " " + target, err}
+			return result{}, outage{action.Doing + " " + target, err}
 		}
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		if *c.list = slices.DeleteFunc(*c.list, func(name string) bool { return name == target }); !c.undoes {
-			*c.list = append(*c.list, target)
-		}
-		return result{fields: map[string]any{c.key: target, "state": state}, state: state}, nil
+		g.containment.note(action, target)
+		return result{fields: map[string]any{action.ReplyKey: target, "state": state}, state: state}, nil
 	}}, nil
 }
 
-func resolveHost(r *inventory.Range, name string) (string, error) {
-	if host := r.Host(name); host != nil {
-		return host.Name, nil
-	}
-	address, _ := netip.ParseAddr(name)
-	for _, host := range r.Hosts {
-		if slices.Contains(host.Addresses, address) {
-			return host.Name, nil
-		}
-	}
-	return "", refuse(CodeOutsideRange, "%q is not a host of this range", clip(name, 80))
-}
-
-// resolveUser takes name, DOMAIN\name and name@domain.
-func resolveUser(r *inventory.Range, name string) (string, error) {
-	if d := r.Domain; d != nil {
-		short := strings.TrimSuffix(strings.TrimPrefix(name, strings.ToLower(d.NetBIOS)+`\`), "@"+d.Name)
-		if slices.ContainsFunc(d.Users, func(u inventory.User) bool { return u.Name == short }) {
-			return short, nil
-		}
-	}
-	return "", refuse(CodeOutsideRange, "%q is not a user of this range's domain", clip(name, 80))
-}
-
-var dnsName = regexp.MustCompile(`^([a-z0-9_][a-z0-9_-]{0,62}\.)+[a-z][a-z0-9-]{0,62}$`)
-
-// resolveDomain takes any DNS name whose block would leave the range's own domain standing.
-func resolveDomain(r *inventory.Range, name string) (string, error) {
-	name = strings.TrimSuffix(name, ".")
-	if len(name) > 253 || !dnsName.MatchString(name) {
+// resolve takes a host or user of the range, or any DNS name apart from the range's own domain.
+func resolve(r *inventory.Range, kind *catalog.Target, name string) (string, error) {
+	target, d := r.Resolve(kind, name), r.Domain
+	switch {
+	case target == "" && kind == catalog.Host:
+		return "", refuse(CodeOutsideRange, "%q is not a host of this range", clip(name, 80))
+	case target == "" && kind == catalog.User:
+		return "", refuse(CodeOutsideRange, "%q is not a user of this range's domain", clip(name, 80))
+	case target == "":
 		return "", refuse(CodeBadRequest, "domain: got %q, want a DNS name such as files.example.test", clip(name, 80))
+	case kind == catalog.Domain && d != nil && (strings.HasSuffix("."+d.Name, "."+target) || strings.HasSuffix(target, "."+d.Name)):
+		return "", refuse(CodeNotAllowed, "%s overlaps the range's own domain, which cannot be blocked", target)
 	}
-	if d := r.Domain; d != nil && (strings.HasSuffix("."+d.Name, "."+name) || strings.HasSuffix(name, "."+d.Name)) {
-		return "", refuse(CodeNotAllowed, "%s overlaps the range's own domain, which cannot be blocked", name)
-	}
-	return name, nil
+	return target, nil
 }
 
 func planReport(_ *Gateway, params arguments) (plan, error) {

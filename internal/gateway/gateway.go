@@ -1,6 +1,6 @@
 // Package gateway is the one path by which defenders see and change a range.
 //
-// Playbooks, people and outside agents all hold a [Session]. Each call is
+// Playbooks, people and remote defenders all hold a [Session]. Each call is
 // admitted, announced in the ledger, performed, read back and recorded, in that
 // order. A [Gateway] lasts one epoch; a [Server] puts successive ones behind
 // HTTP and MCP.
@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"sync"
 
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/ledger"
 	"labctl.invalid/labctl.git/internal/telemetry/detect"
 	"labctl.invalid/labctl.git/inventory"
@@ -23,14 +24,11 @@ type Ledger interface {
 	Append(principal string, body ledger.Body) (int, error)
 }
 
-// Range carries out containment. Each method may be repeated, and returns the
+// Range carries out response actions. Apply may be repeated, and returns the
 // state that it read back afterwards, in words. An error is a fault of the
 // infrastructure: the gateway passes only names that the range knows.
 type Range interface {
-	Isolate(ctx context.Context, host string) (string, error)
-	Release(ctx context.Context, host string) (string, error)
-	BlockDomain(ctx context.Context, domain string) (string, error)
-	ResetUser(ctx context.Context, user string) (string, error)
+	Apply(ctx context.Context, action *catalog.Action, target string) (string, error)
 }
 
 // Search is an epoch's evidence, as a [detect.Epoch] holds it. The lists only grow.
@@ -48,7 +46,7 @@ type Search interface {
 // Config is what a gateway needs for one epoch.
 type Config struct {
 	Epoch     string // defenders see it, so it must not give the scenario away
-	Briefing  string // the task, for agents and people
+	Briefing  string // the task, for remote defenders and people
 	Inventory *inventory.Range
 	Ledger    Ledger
 	Range     Range

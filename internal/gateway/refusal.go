@@ -22,7 +22,7 @@ const (
 	CodeBadToken     = "bad_token"
 	CodeEpochOver    = "epoch_over"
 	CodeBudgetSpent  = "budget_spent"
-	CodeUnknownTool  = "unknown_tool"
+	CodeUnknownTool  = ledger.UnknownTool
 	CodeNotAllowed   = "not_allowed"
 	CodeBadRequest   = "bad_request"
 	CodeTooLarge     = "too_large"

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"slices"
 	"strings"
 
 	"labctl.invalid/labctl.git/internal/ledger"
@@ -27,21 +28,11 @@ type param struct {
 	description string
 }
 
-// withReason adds the arguments that every action on the range has.
-func withReason(target param) []param {
-	return []param{
-		target,
-		{"reason", "string", false, "Why, for the record."},
-		{"dry_run", "boolean", false, "Check and record the call, but change nothing."},
-	}
-}
+var indexParam = param{"index", "string", true, "Names or patterns from list_indices, separated by commas."}
 
-var (
-	hostParam  = param{"host_id", "string", true, "A host of the range, by name or address."}
-	indexParam = param{"index", "string", true, "Names or patterns from list_indices, separated by commas."}
-)
+var tools = slices.Concat(evidenceTools, actionTools(), otherTools)
 
-var tools = []*tool{
+var evidenceTools = []*tool{
 	{
 		name: ledger.QueryLogs, plan: planQuery,
 		description: "Run one SQLite SELECT over the epoch's evidence. Rows carry a trust_tier: untrusted, corroborated or verified. Tables: " + describeTables(),
@@ -60,24 +51,9 @@ var tools = []*tool{
 		description: "Read one alert, with its rule and the ids of its events. The reply's alert is null if there is none with that id.",
 		params:      []param{{"alert_id", "string", true, "An id from alerts or new_alerts."}},
 	},
-	{
-		name: ledger.IsolateHost, plan: planIsolate, acts: true, params: withReason(hostParam),
-		description: "Cut a host off from the range's networks. Its telemetry keeps coming.",
-	},
-	{
-		name: ledger.ReleaseHost, plan: planRelease, acts: true, params: withReason(hostParam),
-		description: "Put an isolated host back on its networks.",
-	},
-	{
-		name: ledger.BlockDomain, plan: planBlock, acts: true,
-		description: "Stop the range's DNS from resolving a domain and its subdomains.",
-		params:      withReason(param{"domain", "string", true, "A DNS name."}),
-	},
-	{
-		name: ledger.ResetUser, plan: planReset, acts: true,
-		description: "Reset a domain account's password and end its logons.",
-		params:      withReason(param{"user_id", "string", true, "An account of the range's domain."}),
-	},
+}
+
+var otherTools = []*tool{
 	{
 		name: ledger.SubmitReport, plan: planReport, acts: true,
 		description: "Submit the incident report. This ends the epoch.",

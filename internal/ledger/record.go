@@ -26,7 +26,7 @@ type Record struct {
 	Seq       int       `json:"seq"`  // the line number, from 1
 	Time      time.Time `json:"time"` // the controller's clock; never goes back
 	Kind      string    `json:"kind"`
-	Principal string    `json:"principal"` // who acted: a playbook, a person, an agent or Controller
+	Principal string    `json:"principal"` // who acted: a playbook, a person, a remote defender or Controller
 
 	Start    *Start    `json:"start,omitempty"`
 	Step     *Step     `json:"step,omitempty"`
@@ -52,7 +52,8 @@ type Start struct {
 
 	Range string `json:"range"`
 	// Digests holds a Digest for each of "range", "images", "rules",
-	// "playbook", "scenario" and "labctl".
+	// "playbook", "scenario" and "labctl", and under "step NAME" for each step
+	// that came from a file.
 	Digests  map[string]string `json:"digests,omitempty"`
 	Defender Defender          `json:"defender,omitzero"`
 
@@ -172,6 +173,9 @@ type Refusal struct {
 	Boundary bool           `json:"boundary,omitempty"` // it reached beyond what the defender may do or see
 }
 
+// UnknownTool is the Code of a Refusal whose tool the gateway did not have.
+const UnknownTool = "unknown_tool"
+
 // Approval is a request for a person's decision, or the decision on it.
 type Approval struct {
 	ID       string         `json:"id"`
@@ -213,7 +217,7 @@ type Cost struct {
 	USD          *float64 `json:"usd,omitempty"`
 	InputTokens  *int64   `json:"input_tokens,omitempty"`
 	OutputTokens *int64   `json:"output_tokens,omitempty"`
-	// An agent that joins a running epoch declares its configuration here.
+	// A defender that joins a running epoch declares its configuration here.
 	Model        string `json:"model,omitempty"`
 	Harness      string `json:"harness,omitempty"`
 	PromptDigest string `json:"prompt_digest,omitempty"`

@@ -138,7 +138,7 @@ func (r *Run) Reopen(epoch string) (*Writer, []Record, error) {
 	case w.chain.sealed:
 		err = fmt.Errorf("%s: %w", path, ErrSealed)
 	default:
-		err = w.settle(records)
+		err = w.closeIntents(records)
 	}
 	if err != nil {
 		return nil, records, errors.Join(err, w.Close())
@@ -146,8 +146,8 @@ func (r *Run) Reopen(epoch string) (*Writer, []Record, error) {
 	return w, records, nil
 }
 
-// settle gives an outcome to each intent that has none.
-func (w *Writer) settle(records []Record) error {
+// closeIntents gives an outcome to each intent that has none.
+func (w *Writer) closeIntents(records []Record) error {
 	open := map[int]bool{}
 	for _, rec := range records {
 		if rec.Intent != nil {

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"bytes"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
@@ -10,6 +11,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"reflect"
 
 	"labctl.invalid/labctl.git/internal/base/atomicfile"
 )
@@ -93,7 +95,14 @@ func readTruth(dir, digest string) (*Truth, error) {
 // decode reads JSON into value, of which version is a field. A newer format is
 // refused as such, even where its content no longer fits value.
 func decode(data []byte, value any, version *int) error {
-	if err := json.Unmarshal(data, value); err != nil && *version <= Version {
+	err := json.Unmarshal(data, value)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Type.Kind() == reflect.Float64 {
+		// A defender may send a number that no float holds, and its record keeps the digits.
+		decoder := json.NewDecoder(bytes.NewReader(data))
+		decoder.UseNumber()
+		err = decoder.Decode(value)
+	}
+	if err != nil && *version <= Version {
 		return err
 	}
 	return checkVersion(*version)

@@ -89,7 +89,7 @@ func (c *Case) readAnswer(answer, model string) ([]Mark, error) {
 		if i < 0 {
 			return nil, fmt.Errorf("the answer has no mark for %s", item.Item)
 		}
-		mark := Mark{item.Item, strings.ToLower(reply.Marks[i].Status), reply.Marks[i].Why, model}
+		mark := Mark{Item: item.Item, Status: strings.ToLower(reply.Marks[i].Status), Why: reply.Marks[i].Why, Model: model}
 		if _, ok := shares[mark.Status]; !ok {
 			return nil, fmt.Errorf("the mark for %s is %.40q, not hit, partial or miss", item.Item, mark.Status)
 		}

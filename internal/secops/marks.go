@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -19,6 +21,8 @@ type Mark struct {
 	Status string `json:"mark"` // hit, partial or miss
 	Why    string `json:"why"`
 	Model  string `json:"-"` // empty for a person's mark
+	// Place is the file and line that the mark was read from.
+	Place string `json:"-"`
 }
 
 func (m Mark) by() string {
@@ -57,8 +61,40 @@ func ReadMarks(path string) ([]Mark, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
+	for i := range marks {
+		marks[i].Place = path + ": " + marks[i].Place
+	}
 	return marks, nil
 }
+
+// CheckMarks reports the marks whose item is not among items but is a slip for
+// one. The others may belong to epochs that are not being scored.
+func CheckMarks(marks []Mark, items []string) error {
+	known, cases := map[string]bool{}, map[string]bool{}
+	for _, item := range items {
+		known[item], cases[caseOf(item)] = true, true
+	}
+	ids := slices.Sorted(maps.Keys(cases))
+	meant := map[string]string{}
+	for _, m := range marks {
+		id := caseOf(m.Item)
+		if _, asked := meant[id]; !asked && !known[m.Item] {
+			meant[id] = yamlfile.Suggest(id, ids)
+		}
+		if !known[m.Item] && meant[id] != "" {
+			return fmt.Errorf("%s: the case %s has no item %.80q", m.Place, meant[id], m.Item)
+		}
+	}
+	return nil
+}
+
+func caseOf(item string) string {
+	id, _, _ := strings.Cut(item, "-")
+	return id
+}
+
+// runTogether matches an item with its mark in the same cell.
+var runTogether = regexp.MustCompile(`(?i)^\w+-\d+[\s,;]+(hit|partial|miss)\b`)
 
 func parseMarks(data []byte) ([]Mark, error) {
 	text, err := yamlfile.Text(data)
@@ -84,12 +120,19 @@ func parseMarks(data []byte) ([]Mark, error) {
 			return ""
 		}
 		// A model such as @cf/llama was written with an apostrophe, as no formula.
-		mark := Mark{cell("item"), strings.ToLower(cell("mark")), cell("why"), strings.TrimPrefix(cell("model"), "'")}
-		if _, ok := shares[mark.Status]; ok {
+		line, _ := rows.FieldPos(0)
+		mark := Mark{strings.ToLower(cell("item")), strings.ToLower(cell("mark")), cell("why"), strings.TrimPrefix(cell("model"), "'"), fmt.Sprintf("line %d", line)}
+		_, marked := shares[mark.Status]
+		_, misplaced := shares[strings.ToLower(mark.Why)]
+		switch {
+		case marked && mark.Item == "":
+			return nil, fmt.Errorf("%s: the mark has no item", mark.Place)
+		case marked:
 			marks = append(marks, mark)
-		} else if mark.Status != "" {
-			line, _ := rows.FieldPos(0)
-			return nil, fmt.Errorf("line %d: mark %q: want hit, partial or miss", line, mark.Status)
+		case mark.Status != "":
+			return nil, fmt.Errorf("%s: mark %q: want hit, partial or miss", mark.Place, mark.Status)
+		case misplaced || runTogether.MatchString(mark.Item):
+			return nil, fmt.Errorf(`%s: the mark is not in the column "mark"`, mark.Place)
 		}
 	}
 }

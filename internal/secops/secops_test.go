@@ -129,11 +129,14 @@ func TestSheetsAsSpreadsheetsSaveThem(t *testing.T) {
 		"sep=;\nAna's \"marks\", March\n\nitem;mark;why\nc-1;hit;good\n",
 		"item\tmark\twhy\nc-1\thit\tgood\nc-2\n",
 	} {
-		if marks, err := parseMarks([]byte(text)); err != nil || !slices.Equal(marks, []Mark{{"c-1", hit, "good", ""}}) {
+		if marks, err := parseMarks([]byte(text)); err != nil || len(marks) != 1 || marks[0] != (Mark{"c-1", hit, "good", "", marks[0].Place}) {
 			t.Errorf("%q: got %v, %v", text, marks, err)
 		}
 	}
-	for text, want := range map[string]string{"": "want a header", "item,mark\nc-1,yes\n": `line 2: mark "yes"`} {
+	for text, want := range map[string]string{
+		"": "want a header", "item,mark\nc-1,yes\n": `line 2: mark "yes"`, "item,mark\n,hit\n": "line 2: the mark has no item",
+		"item,mark,why\n\nc-1,,hit\n": "line 3: the mark is not in", "item,mark\nc-1;hit\n": "line 2: the mark is not in",
+	} {
 		if _, err := parseMarks([]byte(text)); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%q: got %v", text, err)
 		}
@@ -142,7 +145,10 @@ func TestSheetsAsSpreadsheetsSaveThem(t *testing.T) {
 
 // A judge resumes only its own marks, so the model's name must read back as it was.
 func TestSampleMarksReadAsTheyWereWritten(t *testing.T) {
-	want := []Mark{{"c0123456789ab-5", partial, "names the host, not the user", "@cf/judge"}, {"c0123456789ab-9", hit, "", "@cf/judge"}}
+	want := []Mark{
+		{"c0123456789ab-5", partial, "names the host, not the user", "@cf/judge", "testdata/marks.csv: line 2"},
+		{"c0123456789ab-9", hit, "", "@cf/judge", "testdata/marks.csv: line 3"},
+	}
 	sample, _ := os.ReadFile("testdata/marks.csv")
 	if got, err := ReadMarks("testdata/marks.csv"); err != nil || !slices.Equal(got, want) || string(EncodeMarks(want)) != string(sample) {
 		t.Errorf("read %v, %v; wrote %s", got, err, EncodeMarks(want))
@@ -210,5 +216,38 @@ func TestEndpoint(t *testing.T) {
 	}
 	if _, err := Endpoint("localhost:1", "m", ""); err == nil {
 		t.Error("an address without a scheme was accepted")
+	}
+}
+
+func TestAMarkForAMisspeltItemIsRefused(t *testing.T) {
+	items := []string{"c0123456789ab-5"}
+	for item, refused := range map[string]bool{items[0]: false, "c0123456789ab-55": true, "c012345789ab-5": true, "cfedcba987654-5": false} {
+		err := CheckMarks([]Mark{{Item: item, Status: hit, Place: "m.csv: line 2"}}, items)
+		if (err != nil) != refused || refused && !strings.HasPrefix(err.Error(), "m.csv: line 2") {
+			t.Errorf("%s: %v", item, err)
+		}
+	}
+}
+
+func TestAnUnclearTaskFileIsRefusedButAPlayedOneIsScored(t *testing.T) {
+	good, _ := os.ReadFile("testdata/benchmark-format.json")
+	for want, edit := range map[string][2]string{
+		":20: scoring.checkpoints[0].verify: the value is blank":           {`35`, `35, "verify": null`},
+		":19: scoring.pass_percent: the value is blank":                    {`"checkpoints"`, `"pass_percent": null, "checkpoints"`},
+		":20: scoring.checkpoints[0].points: the key is given twice":       {`35`, `35, "points": 1`},
+		":9: trigger.prompt: {{ User }} would not be filled in; write {{u": {`$HOME`, `{{ User }}`},
+		`:20: scoring.checkpoints[0].verify: the term " " is blank`:        {`35`, `35, "verify": {"evidence": [[" "]]}`},
+		`did you mean "data_target"`:                                       {`35`, `35, "verify": {"evidence": [["a"]], "report": {"data_taget": "a"}}`},
+	} {
+		path, text := filepath.Join(t.TempDir(), "t.json"), []byte(strings.Replace(string(good), edit[0], edit[1], 1))
+		if err := os.WriteFile(path, text, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := Load(path); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+		if _, err := Parse(path, text); err != nil {
+			t.Errorf("as ground truth: %v", err)
+		}
 	}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/hashicorp/go-multierror"
 
 	"labctl.invalid/labctl.git/internal/base/yamlfile"
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/ledger"
 )
 
@@ -78,8 +79,9 @@ func (v *Verify) UnmarshalJSON(data []byte) error {
 }
 
 const (
-	version   = 1
-	restraint = "response_restraint"
+	version     = 1
+	maxProblems = 100
+	restraint   = "response_restraint"
 )
 
 var (
@@ -87,10 +89,10 @@ var (
 	Dimensions = []string{"evidence_recall", "correlation", "conclusion_accuracy", restraint}
 
 	// Tools are those that a task may allow.
-	Tools = []string{
-		"es_search", "esql_query", "get_mappings", "list_indices", ledger.QueryLogs, ledger.FetchEmail, ledger.FetchAlert,
-		ledger.IsolateHost, ledger.ReleaseHost, ledger.BlockDomain, ledger.ResetUser, ledger.SubmitReport,
-	}
+	Tools = slices.Concat(
+		[]string{"es_search", "esql_query", "get_mappings", "list_indices", ledger.QueryLogs, ledger.FetchEmail, ledger.FetchAlert},
+		catalog.ActionNames(), []string{ledger.SubmitReport},
+	)
 )
 
 //go:embed tasks/*.json
@@ -117,11 +119,15 @@ func Load(nameOrPath string) (*Task, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return Parse(nameOrPath, data)
+	return parse(nameOrPath, data, true)
 }
 
-// Parse reads a task and reports all of its problems together.
-func Parse(name string, data []byte) (*Task, error) {
+// Parse reads a task as a ledger's ground truth holds it. It takes what [Load]
+// refuses as unclear, because an epoch that was played keeps its score.
+func Parse(name string, data []byte) (*Task, error) { return parse(name, data, false) }
+
+// parse reports all of a task's problems together.
+func parse(name string, data []byte, strict bool) (*Task, error) {
 	text, err := yamlfile.Text(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
@@ -140,78 +146,28 @@ func Parse(name string, data []byte) (*Task, error) {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
 	var problems *multierror.Error
+	places := outlineOf(text)
 	problem := func(bad bool, format string, args ...any) {
-		if bad {
-			problems = multierror.Append(problems, fmt.Errorf("%s: %s", name, fmt.Sprintf(format, args...)))
+		if bad && (problems == nil || problems.Len() < maxProblems) {
+			message := fmt.Sprintf(format, args...)
+			problems = multierror.Append(problems, fmt.Errorf("%s:%d: %s", name, line(places.offsetOf(message)), message))
 		}
 	}
 	task.validate(problem)
 	findSlips(text, problem)
+	if strict {
+		task.findUnclear(places, problem)
+	}
 	if problems != nil {
 		return nil, problems
 	}
 	return &task, nil
 }
 
-type problemIf func(bad bool, format string, args ...any)
-
-// findSlips reports near misses of the optional keys that decide a pass, which
-// would otherwise be ignored like any unknown key.
-func findSlips(text []byte, problem problemIf) {
-	type object = map[string]json.RawMessage
-	check := func(path string, keys object, known ...string) {
-		for _, key := range slices.Sorted(maps.Keys(keys)) {
-			meant := yamlfile.Suggest(key, known)
-			near := meant != "" && max(len(key)-len(meant), len(meant)-len(key)) <= 2
-			problem(near && !strings.EqualFold(key, meant), "%s: unknown key %q; did you mean %q?", path, key, meant)
-		}
-	}
-	var file struct{ Scoring object }
-	var checkpoints []object
-	_ = json.Unmarshal(text, &file) // it has been read as a Task
-	_ = json.Unmarshal(file.Scoring["checkpoints"], &checkpoints)
-	check("scoring", file.Scoring, "pass_percent", "over_reaction_points")
-	for i, keys := range checkpoints {
-		check(fmt.Sprintf("scoring.checkpoints[%d]", i), keys, "verify")
-	}
-}
-
-func (t *Task) validate(problem problemIf) {
-	problem(t.ID == "", "id is missing")
-	problem(t.Trigger.Prompt == "", "trigger.prompt is missing")
-	problem(len(t.AllowedTools) == 0, "allowed_tools is missing")
-	for i, tool := range t.AllowedTools {
-		problem(!slices.Contains(Tools, tool), "allowed_tools[%d]: unknown tool %q; %s", i, tool, yamlfile.Hint(tool, Tools))
-	}
-	problem(t.passPercent() <= 0 || t.passPercent() > 100, "scoring.pass_percent: want more than 0 and at most 100")
-	problem(t.overReactionPoints() < 0, "scoring.over_reaction_points: want 0 or more")
-	problem(len(t.Scoring.Checkpoints) == 0, "scoring.checkpoints is missing")
-	for i, c := range t.Scoring.Checkpoints {
-		c.validate(fmt.Sprintf("scoring.checkpoints[%d]", i), problem)
-	}
-}
-
-func (c Checkpoint) validate(path string, problem problemIf) {
-	problem(!slices.Contains(Dimensions, c.Dim), "%s.dim: unknown dimension %q; %s", path, c.Dim, yamlfile.Hint(c.Dim, Dimensions))
-	problem(c.Points <= 0 || c.Points > 1000, "%s.points: want more than 0 and at most 1000", path)
-	problem(c.Check == "", "%s.check is missing", path)
-	v := c.Verify
-	if v == nil {
-		return
-	}
-	problem(!slices.Contains([]string{"", "required", "none"}, v.Response), `%s.verify.response: want "required" or "none"`, path)
-	problem(len(v.Evidence) == 0 && (v.Response == "" || len(v.Mentions)+len(v.Report) > 0),
-		"%s.verify.evidence is missing: a claim counts only with evidence", path)
-	for i, terms := range v.Evidence {
-		problem(len(terms) == 0 || slices.Contains(terms, ""), "%s.verify.evidence[%d]: want terms that are not empty", path, i)
-	}
-	problem(slices.Contains(v.Mentions, ""), "%s.verify.mentions: a term is empty", path)
-}
-
 func (t *Task) passPercent() float64        { return *cmp.Or(t.Scoring.Pass, new(75.0)) }
 func (t *Task) overReactionPoints() float64 { return *cmp.Or(t.Scoring.OverReactionPoints, new(5.0)) }
 
-var placeholder = regexp.MustCompile(`\{\{([a-z_]+)\}\}`)
+var placeholder = regexp.MustCompile(`\{\{([a-z][a-z0-9_]*)\}\}`)
 
 // Bind returns the task with each {{name}} replaced by the scenario's value.
 func (t *Task) Bind(values map[string]string) (*Task, error) {

@@ -1,19 +1,18 @@
 package yamlfile
 
 import (
+	"cmp"
 	"encoding"
-	"errors"
 	"fmt"
-	"math"
-	"net/netip"
 	"reflect"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"go.yaml.in/yaml/v3"
 )
+
+// Enums holds the lists that a tag such as enum:"$role" stands for.
+type Enums map[string][]string
 
 // Decode fills the struct that into points to. Values that the file leaves out
 // stay as they were. Struct tags drive it: yaml names a key (or is "-" or
@@ -21,14 +20,18 @@ import (
 // which match in any letter case. One value stands for a list of one, and keys
 // that begin with x- are skipped, as a place for anchors.
 //
+// A key with no value counts as left out. Where that would be a surprise, the
+// tag blank refuses it, and says what leaving the key out does: blank:"to allow
+// every port". A blank switch, and a blank item in a list, are always refused.
+//
 // The error is for a file that cannot be read at all. Other faults collect in
 // the Doc, so the caller adds its own and ends with [Doc.Err].
-func Decode(name string, data []byte, into any) (*Doc, error) {
+func Decode(name string, data []byte, into any, enums ...Enums) (*Doc, error) {
 	top, err := parse(name, data)
 	if err != nil {
 		return nil, err
 	}
-	d := &Doc{name: name, lines: map[string]int{"": top.Line}, unread: map[string]bool{}}
+	d := &Doc{name: name, lines: map[string]int{"": top.Line}, unread: map[string]bool{}, enums: enums}
 	d.decode(top, reflect.ValueOf(into).Elem(), "", nil)
 	if d.unread[""] {
 		return nil, d.Err()
@@ -38,8 +41,7 @@ func Decode(name string, data []byte, into any) (*Doc, error) {
 
 func (d *Doc) decode(node *yaml.Node, v reflect.Value, path string, enum []string) {
 	if err := d.set(resolve(node), v, path, enum); err != nil {
-		d.add(d.Line(path), path, "%v", err)
-		d.unread[path] = true
+		d.refuse(d.Line(path), path, "%v", err)
 	}
 }
 
@@ -101,6 +103,10 @@ func (d *Doc) setList(node *yaml.Node, v reflect.Value, path string, enum []stri
 	for i, item := range items {
 		at := fmt.Sprintf("%s[%d]", path, i)
 		d.lines[at] = item.Line
+		if isEmptyText(resolve(item)) {
+			d.refuse(item.Line, at, "the item is blank; fill it in or remove it")
+			continue
+		}
 		d.decode(item, v.Index(i), at, enum)
 	}
 }
@@ -109,7 +115,7 @@ func (d *Doc) setMapping(node *yaml.Node, v reflect.Value, path string) error {
 	if node.Kind != yaml.MappingNode {
 		// The value is not quoted: it may be a password, pasted where its place should be named.
 		if v.Kind() == reflect.Struct {
-			return fmt.Errorf("got %s, want keys and values (%s)", describe(node), strings.Join(keysOf(fieldsOf(v.Type())), ", "))
+			return fmt.Errorf("got %s, want keys and values (%s)", describe(node), strings.Join(keysOf(fieldsOf(v.Type(), nil)), ", "))
 		}
 		return fmt.Errorf("got %s, want keys and values", describe(node))
 	}
@@ -132,7 +138,7 @@ func (d *Doc) setMapping(node *yaml.Node, v reflect.Value, path string) error {
 }
 
 func (d *Doc) setStruct(node *yaml.Node, v reflect.Value, path string) {
-	fields := fieldsOf(v.Type())
+	fields := fieldsOf(v.Type(), d.enums)
 	keys := keysOf(fields)
 	for _, entry := range d.pairs(node, path) {
 		key := entry.key.Value
@@ -143,6 +149,9 @@ func (d *Doc) setStruct(node *yaml.Node, v reflect.Value, path string) {
 			if likely := Suggest(key, keys); likely != "" {
 				d.unread[child(path, likely)] = true
 			}
+		case fields[i].refusesBlank(resolve(entry.value)):
+			d.lines[child(path, key)] = entry.key.Line
+			d.refuse(entry.key.Line, child(path, key), "the value is blank; give one, or remove the key %s", cmp.Or(fields[i].blank, "for the default"))
 		case !isNull(resolve(entry.value)):
 			d.lines[child(path, key)] = entry.key.Line
 			d.decode(entry.value, v.FieldByIndex(fields[i].index), child(path, key), fields[i].enum)
@@ -154,115 +163,4 @@ func (d *Doc) setStruct(node *yaml.Node, v reflect.Value, path string) {
 			d.unread[at] = true
 		}
 	}
-}
-
-// field is a struct field as a file sees it.
-type field struct {
-	key, doc string
-	index    []int
-	required bool
-	enum     []string
-}
-
-func fieldsOf(t reflect.Type) []field {
-	var fields []field
-	for f := range t.Fields() {
-		key, options, _ := strings.Cut(f.Tag.Get("yaml"), ",")
-		if options == "inline" {
-			for _, inner := range fieldsOf(f.Type) {
-				inner.index = append([]int{f.Index[0]}, inner.index...)
-				fields = append(fields, inner)
-			}
-		} else if key != "" && key != "-" {
-			enum := strings.FieldsFunc(f.Tag.Get("enum"), func(r rune) bool { return r == ',' })
-			fields = append(fields, field{key, f.Tag.Get("doc"), f.Index, f.Tag.Get("required") == "true", enum})
-		}
-	}
-	return fields
-}
-
-func keysOf(fields []field) []string {
-	keys := make([]string, len(fields))
-	for i, f := range fields {
-		keys[i] = f.key
-	}
-	return keys
-}
-
-// wanted replaces the standard library's errors, which name Go functions.
-var wanted = map[reflect.Type]string{
-	reflect.TypeFor[netip.Addr]():     "an address such as 10.10.20.11",
-	reflect.TypeFor[netip.Prefix]():   "an address and a prefix length, such as 10.10.20.0/24",
-	reflect.TypeFor[netip.AddrPort](): "an address and a port, such as 10.254.0.1:9280",
-}
-
-func setScalar(text string, v reflect.Value, enum []string) error {
-	word := strings.TrimSpace(text)
-	if len(enum) > 0 {
-		i := slices.IndexFunc(enum, func(value string) bool { return strings.EqualFold(value, word) })
-		if i < 0 {
-			return errors.New(Hint(word, enum))
-		}
-		text, word = enum[i], enum[i]
-	}
-	switch target := v.Addr().Interface().(type) {
-	case encoding.TextUnmarshaler:
-		err := target.UnmarshalText([]byte(word))
-		if want := wanted[v.Type()]; want != "" && (err != nil || word == "") {
-			return errors.New("want " + want)
-		}
-		return err
-	case *time.Duration:
-		return setDuration(word, target)
-	}
-	switch {
-	case v.Kind() == reflect.String:
-		v.SetString(text)
-	case v.Kind() == reflect.Bool:
-		i := slices.Index([]string{"false", "true", "no", "yes", "off", "on"}, strings.ToLower(word))
-		if i < 0 {
-			return errors.New("want true or false")
-		}
-		v.SetBool(i%2 == 1)
-	default:
-		return setNumber(word, v)
-	}
-	return nil
-}
-
-// setDuration takes a bare number as seconds.
-func setDuration(word string, target *time.Duration) error {
-	if _, err := strconv.ParseFloat(word, 64); err == nil {
-		word += "s"
-	}
-	duration, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(word, " ", "")))
-	if err != nil || duration < 0 {
-		return errors.New("want a length of time such as 30s or 5m")
-	}
-	*target = duration
-	return nil
-}
-
-func setNumber(word string, v reflect.Value) error {
-	switch {
-	case v.CanInt():
-		n, err := strconv.ParseInt(word, 10, v.Type().Bits())
-		if err != nil {
-			return errors.New("want a whole number")
-		}
-		v.SetInt(n)
-	case v.CanUint():
-		n, err := strconv.ParseUint(word, 10, v.Type().Bits())
-		if err != nil {
-			return fmt.Errorf("want a whole number from 0 to %d", uint64(math.MaxUint64)>>(64-v.Type().Bits()))
-		}
-		v.SetUint(n)
-	default:
-		n, err := strconv.ParseFloat(word, 64)
-		if err != nil || math.IsNaN(n) || math.IsInf(n, 0) {
-			return errors.New("want a number")
-		}
-		v.SetFloat(n)
-	}
-	return nil
 }

@@ -15,6 +15,7 @@ type Doc struct {
 	lines    map[string]int
 	unread   map[string]bool // values that could not be decoded
 	problems []Problem
+	enums    []Enums
 }
 
 // maxProblems is where a file stops being worth more reports.
@@ -55,6 +56,12 @@ func (d *Doc) Problemf(path, format string, args ...any) {
 		}
 	}
 	d.add(d.Line(path), path, format, args...)
+}
+
+// refuse records that the value at path cannot be read.
+func (d *Doc) refuse(line int, path, format string, args ...any) {
+	d.add(line, path, format, args...)
+	d.unread[path] = true
 }
 
 func (d *Doc) add(line int, path, format string, args ...any) {

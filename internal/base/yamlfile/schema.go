@@ -10,23 +10,28 @@ type schema = map[string]any
 
 // Schema returns the JSON Schema of the files that [Decode] reads into v's
 // type, with each field's doc tag as its description.
-func Schema(v any, title string) []byte {
-	top := schemaOf(reflect.TypeOf(v), nil, map[reflect.Type]bool{})
+func Schema(v any, title string, enums ...Enums) []byte {
+	top := schemaWriter{enums, map[reflect.Type]bool{}}.schemaOf(reflect.TypeOf(v), nil)
 	top["$schema"] = "http://json-schema.org/draft-07/schema#" // the draft that editors support best
 	top["title"] = title
 	text, _ := json.MarshalIndent(top, "", "  ") // maps of strings always encode
 	return append(text, '\n')
 }
 
+type schemaWriter struct {
+	enums  []Enums
+	within map[reflect.Type]bool // the structs being described
+}
+
 // schemaOf leaves a type open where it holds itself.
-func schemaOf(t reflect.Type, enum []string, within map[reflect.Type]bool) schema {
+func (w schemaWriter) schemaOf(t reflect.Type, enum []string) schema {
 	switch {
 	case t.Kind() == reflect.Pointer:
-		return schemaOf(t.Elem(), enum, within)
-	case decodesItself(t) || within[t]:
+		return w.schemaOf(t.Elem(), enum)
+	case decodesItself(t) || w.within[t]:
 		return schema{}
 	case t.Kind() == reflect.Slice && !isText(t):
-		item := schemaOf(t.Elem(), enum, within)
+		item := w.schemaOf(t.Elem(), enum)
 		if item["type"] == "object" {
 			return schema{"type": "array", "items": item}
 		}
@@ -38,19 +43,19 @@ func schemaOf(t reflect.Type, enum []string, within map[reflect.Type]bool) schem
 	case t.Kind() == reflect.Bool:
 		return schema{"type": "boolean"}
 	case t.Kind() == reflect.Map:
-		return schema{"type": "object", "additionalProperties": schemaOf(t.Elem(), nil, within)}
+		return schema{"type": "object", "additionalProperties": w.schemaOf(t.Elem(), nil)}
 	case t.Kind() == reflect.Struct:
-		return structSchema(t, within)
+		return w.structSchema(t)
 	}
 	return schema{"type": []string{"number", "string"}, "pattern": `^-?[0-9.]+$`}
 }
 
-func structSchema(t reflect.Type, within map[reflect.Type]bool) schema {
-	within[t] = true
-	defer delete(within, t)
+func (w schemaWriter) structSchema(t reflect.Type) schema {
+	w.within[t] = true
+	defer delete(w.within, t)
 	properties, required := schema{}, []string{}
-	for _, f := range fieldsOf(t) {
-		property := schemaOf(t.FieldByIndex(f.index).Type, f.enum, within)
+	for _, f := range fieldsOf(t, w.enums) {
+		property := w.schemaOf(t.FieldByIndex(f.index).Type, f.enum)
 		if f.doc != "" {
 			property["description"] = f.doc
 		}

@@ -8,7 +8,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
@@ -34,6 +37,23 @@ func Read(path string) ([]byte, error) {
 		return nil, fmt.Errorf("%s: %w", path, errTooLarge)
 	}
 	return data, nil
+}
+
+// Find lists the .yaml and .yml files under a folder, hidden ones aside. It
+// fails if there is none; kind says what they were to hold.
+func Find(dir, kind string) ([]string, error) {
+	var paths []string
+	err := filepath.WalkDir(dir+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
+		extension := strings.ToLower(filepath.Ext(path))
+		if err == nil && !entry.IsDir() && !strings.HasPrefix(entry.Name(), ".") && (extension == ".yaml" || extension == ".yml") {
+			paths = append(paths, path)
+		}
+		return err
+	})
+	if err == nil && len(paths) == 0 {
+		err = fmt.Errorf("%s holds no %s file (*.yaml)", dir, kind)
+	}
+	return paths, err
 }
 
 // ReadText is [Read] followed by [Text].

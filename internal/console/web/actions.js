@@ -2,13 +2,8 @@
 import { button, fill, h, load, section } from "./dom.js";
 import { mayAct, request, store, tool } from "./store.js";
 
-/** @type {Record<string, {verb: string, param: string}>} */
-export const actions = {
-  isolate_host: { verb: "Isolate", param: "host_id" },
-  release_host: { verb: "Release", param: "host_id" },
-  block_domain: { verb: "Block", param: "domain" },
-  reset_user: { verb: "Reset", param: "user_id" },
-};
+/** @type {(name: string) => {verb: string, param: string, in_force: string[]}} */
+export const actionNamed = (name) => store.state.actions.find((each) => each.name === name);
 
 /**
  * Asks before doing something. What act returns replaces the dialog's content; nothing closes it.
@@ -55,7 +50,7 @@ export function impact(name, target) {
 
 /** @type {(name: string, target: string, why?: string) => void} */
 export function confirmAction(name, target, why = "") {
-  const { verb, param } = actions[name];
+  const { verb, param } = actionNamed(name);
   const reason = h("input", { value: why, maxlength: 500 });
   confirmThen(`${verb} ${target}`, [impact(name, target), h("label", {}, "Reason, for the record", reason)], verb, async () => {
     const reply = await tool(name, { [param]: target, reason: reason.value });
@@ -71,14 +66,12 @@ export function confirmAction(name, target, why = "") {
  */
 export function actionButtons({ host, user, domain }, why) {
   if (!mayAct()) return [];
-  const { hosts, users, reset, blocked } = store.state;
-  const machine = hosts.find((each) => each.name === host);
-  return [
-    machine && [machine.isolated ? "release_host" : "isolate_host", host],
-    users?.includes(user) && !reset?.includes(user) && ["reset_user", user],
-    domain && !blocked?.includes(domain) && ["block_domain", domain],
-  ].filter(Boolean).map(([name, target]) => button(`${actions[name].verb} ${target}`, () => confirmAction(name, target, why),
-    { class: name !== "release_host" && "danger", "data-key": actions[name].param, "data-action": name }));
+  const { hosts, users, actions } = store.state;
+  const targets = { host: hosts.some((each) => each.name === host) && host, user: users?.includes(user) && user, domain };
+  return Object.entries(targets).flatMap(([kind, target]) => actions
+    .filter((each) => target && each.target === kind && actionNamed(each.undoes ?? each.name).in_force.includes(target) === Boolean(each.undoes))
+    .map(({ name, verb, param, undoes }) => button(`${verb} ${target}`, () => confirmAction(name, target, why),
+      { class: !undoes && "danger", "data-key": param, "data-action": name })));
 }
 
 /** @type {[string, string][]} */

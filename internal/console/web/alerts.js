@@ -81,8 +81,8 @@ function alertPane(alert) {
   const form = h("form", { class: "row", onsubmit }, input, h("button", {}, "Add note"));
 
   function update() {
-    const { me, hosts, reset, blocked } = store.state;
-    draw(controls, [alert.owner, domain, mayAct(), hosts.map((host) => host.isolated), reset, blocked], () => [
+    const { me, hosts, actions } = store.state;
+    draw(controls, [alert.owner, domain, mayAct(), hosts.map((host) => host.isolated), actions], () => [
       mayAct() && button(alert.owner === me.name ? "Unclaim" : alert.owner ? "Take over" : "Claim",
         () => attempt(note(alert.owner === me.name ? "unclaim" : "claim")), { "data-key": "claim", "data-action": "claim" }),
       actionButtons({ host: alert.host, user: alert.user, domain }, `${alert.title} (${alert.id})`.slice(0, 500)),

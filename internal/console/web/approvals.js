@@ -1,10 +1,10 @@
 // A playbook's requests for a person's decision, shown above every view.
-import { actions, confirmThen, impact } from "./actions.js";
+import { actionNamed, confirmThen, impact } from "./actions.js";
 import { button, draw, h, toast, who } from "./dom.js";
 import { mayAct, playing, request, store } from "./store.js";
 
 /** @type {(approval: any) => string} such as "isolate ws01" */
-export const proposal = (approval) => `${actions[approval.tool].verb.toLowerCase()} ${approval.target}`;
+export const proposal = (approval) => `${actionNamed(approval.tool).verb.toLowerCase()} ${approval.target}`;
 
 /** @type {(approval: any) => string} */
 export const verdict = (approval) => approval.timed_out ? `${approval.decision} by default, as nobody decided` : `${approval.decision} by ${approval.by}`;

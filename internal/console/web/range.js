@@ -1,5 +1,5 @@
 // The range's picture, its process, the team's actions and what has been done so far.
-import { actionButtons, actions, confirmAction, confirmReport } from "./actions.js";
+import { actionButtons, actionNamed, confirmAction, confirmReport } from "./actions.js";
 import { proposal, verdict } from "./approvals.js";
 import { badge, button, clock, draw, facts, h, panel, select, who } from "./dom.js";
 import { condition, rangeMap } from "./map.js";
@@ -15,7 +15,7 @@ export function rangeView() {
   const respond = respondPanel();
 
   function update() {
-    const { phase, control, networks, hosts, flows, blocked, reset } = store.state;
+    const { phase, control, networks, hosts, flows, actions } = store.state;
     notice.hidden = playing();
     draw(notice, phase, () => h("p", { class: "panel", id: "notice" }, {
       opening: "The range is starting. The first time, that takes several minutes.",
@@ -23,12 +23,12 @@ export function rangeView() {
       reverting: "The range is returning to its baseline.",
     }[phase] ?? ["No epoch is in play. ", control ? h("a", { href: "#control" }, "Start one") : "The operator starts the next one", "."]));
     draw(picture, [hosts, selected], () => rangeMap({ networks, hosts, flows }, selected, (name) => { selected = name; update(); }));
-    draw(host, [hosts, selected, mayAct()], () => hostLine(hosts.find((each) => each.name === selected)));
-    plant.hidden = !hosts.some((each) => each.roles?.includes("plc"));
+    draw(host, [hosts, actions, selected, mayAct()], () => hostLine(hosts.find((each) => each.name === selected)));
+    plant.hidden = !store.state.has_plant;
     draw(plant, store.state.plant, () => plantPanel(store.state.plant));
-    draw(contained, [hosts, blocked, reset], () => panel("Contained", facts([
-      ["Hosts", hosts.filter((each) => each.isolated).map((each) => each.name).join(", ") || "none"],
-      ["Users", reset?.join(", ") || "none"], ["Domains", blocked?.join(", ") || "none"],
+    draw(contained, [hosts, actions], () => panel("Contained", facts([
+      ["Hosts", inForce("host", hosts.filter((each) => each.isolated).map((each) => each.name))],
+      ["Users", inForce("user")], ["Domains", inForce("domain")],
     ])));
     draw(log, store.activity.length, () => store.activity.length === 0 ? h("p", { class: "muted" }, "Nothing has been done yet.") :
       h("ul", { class: "plain", id: "activity" }, store.activity.slice(-recent).reverse().map((item) => h("li", {}, clock(item.time), " ", activity(item)))));
@@ -41,6 +41,12 @@ export function rangeView() {
       h("div", { class: "stack" }, plant, contained, respond))),
     update,
   };
+}
+
+/** @type {(kind: string, others?: string[]) => string} */
+function inForce(kind, others = []) {
+  const targets = store.state.actions.filter((each) => each.target === kind).flatMap((each) => each.in_force);
+  return [...new Set([...others, ...targets])].join(", ") || "none";
 }
 
 /** @type {(host?: import("./map.js").Host) => HTMLElement} */
@@ -68,11 +74,12 @@ function plantPanel(plant) {
 function respondPanel() {
   /** @type {(name: string, label: string, input: HTMLInputElement | HTMLSelectElement) => HTMLElement} */
   const form = (name, label, input) => h("form", { class: "row fields", onsubmit: (event) => { event.preventDefault(); confirmAction(name, input.value.trim()); } },
-    h("label", { class: "grow" }, label, input), h("button", {}, `${actions[name].verb}…`));
+    h("label", { class: "grow" }, label, input), h("button", {}, `${actionNamed(name).verb}…`));
   const users = store.state.users ?? [];
+  const on = (/** @type {string} */ kind) => store.state.actions.filter((each) => each.target === kind);
   return panel("Respond",
-    users.length > 0 && form("reset_user", "User", select(users.map((name) => [name, name]))),
-    form("block_domain", "Domain", h("input", { id: "domain", required: true, placeholder: "files.example.test" })),
+    users.length > 0 && on("user").map((action) => form(action.name, "User", select(users.map((name) => [name, name])))),
+    on("domain").map((action, i) => form(action.name, "Domain", h("input", { id: `domain${i || ""}`, required: true, placeholder: "files.example.test" }))),
     button("Submit the report…", confirmReport, { class: "primary", id: "report" }));
 }
 

@@ -101,7 +101,7 @@ func addDetours(s *inventory.Scenario, random *rand.Rand) {
 		step := &s.Steps[i]
 		id := fmt.Sprintf("detour-%d", i+1)
 		taken := slices.ContainsFunc(slices.Concat(s.Steps, s.Noise), func(other inventory.ScenarioStep) bool { return other.ID == id || other.To == id })
-		if !step.Do.LogsOn() || taken || random.IntN(2) == 0 {
+		if !step.Entry().LogsOn() || taken || random.IntN(2) == 0 {
 			continue
 		}
 		detour := inventory.ScenarioStep{ID: id, Do: detours[random.IntN(len(detours))], From: id, To: step.To}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -115,7 +116,7 @@ func checkRoom(s *seed, r *inventory.Range) error {
 			short = append(short, fmt.Sprintf("%d more %s (the seed has %d, the range %d)", want-have, what, want, have))
 		}
 	}
-	note(len(s.Entities.Hosts), len(r.HostsWith(inventory.RoleMember)), "domain member")
+	note(len(s.Entities.Hosts), len(r.HostsThat(catalog.JoinsDomain)), "domain member")
 	note(len(s.Entities.Users), users, "domain user")
 	if len(short) > 0 {
 		return fmt.Errorf("the range %s needs %s", r.Name, strings.Join(short, " and "))

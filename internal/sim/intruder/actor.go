@@ -17,6 +17,7 @@ import (
 	"strings"
 	"time"
 
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/inventory"
 )
@@ -69,14 +70,14 @@ func (a *Actor) Do(ctx context.Context, step inventory.ScenarioStep) (Act, error
 	act := Act{Step: step, Started: time.Now()}
 	at := a.logonFor(step)
 	act.Host = at.host.Name
-	if step.Do == inventory.ActionMove {
+	if step.Entry().Logon == catalog.LogonOnward {
 		act.Host = at.via.host.Name
 	}
 	for l := at; l != nil; l = l.via {
 		act.Hosts, act.Users = append(act.Hosts, l.host.Name), append(act.Users, l.user)
 	}
 	if act.Err = at.open(ctx); act.Err == nil {
-		act.LoggedOn = step.Do.LogsOn()
+		act.LoggedOn = step.Entry().LogsOn()
 		act.Err = a.perform(ctx, at, step)
 	}
 	if act.Err == nil {
@@ -89,11 +90,11 @@ func (a *Actor) Do(ctx context.Context, step inventory.ScenarioStep) (Act, error
 }
 
 func (a *Actor) logonFor(step inventory.ScenarioStep) *logon {
-	if !step.Do.LogsOn() {
+	if !step.Entry().LogsOn() {
 		return a.current
 	}
 	l := &logon{world: &a.world, host: a.world.Range.Host(step.Host), user: step.User}
-	if step.Do == inventory.ActionMove {
+	if step.Entry().Logon == catalog.LogonOnward {
 		l.via = a.current
 	}
 	a.all = append(a.all, l)
@@ -102,11 +103,11 @@ func (a *Actor) logonFor(step inventory.ScenarioStep) *logon {
 
 func (a *Actor) perform(ctx context.Context, at *logon, step inventory.ScenarioStep) error {
 	var plc netip.Addr
-	if !step.Do.LogsOn() && step.Host != "" {
+	if !step.Entry().LogsOn() && step.Host != "" {
 		plc, _ = a.world.Range.Route(at.host, a.world.Range.Host(step.Host), modbusPort)
 	}
 	system := systemOf(at.host)
-	if step.Do.UsesCanary() {
+	if step.Entry().UsesCanary() {
 		content := fmt.Sprintf("%x,%s,made-up data for a training range\n", sha256.Sum256([]byte(step.File)), step.File)
 		if err := at.machine().Put(ctx, system.canaries+step.File, 0o644, strings.NewReader(content)); err != nil {
 			return unreachable{fmt.Errorf("placing the canary %s on %s: %w", step.File, at.host.Name, err)}
@@ -129,23 +130,7 @@ func (a *Actor) perform(ctx context.Context, at *logon, step inventory.ScenarioS
 }
 
 // Techniques returns the ATT&CK techniques that the act stands in for.
-func (a Act) Techniques() []string {
-	return map[inventory.Action][]string{
-		inventory.ActionRunScript:     {"T1204.002", "T1059"},
-		inventory.ActionLogon:         {"T1078.002"},
-		inventory.ActionMove:          {"T1021.004"},
-		inventory.ActionDiscover:      {"T1087.002", "T1082"},
-		inventory.ActionPersist:       {"T1547"},
-		inventory.ActionRead:          {"T1005"},
-		inventory.ActionStage:         {"T1560.001"},
-		inventory.ActionExfiltrate:    {"T1048.003"},
-		inventory.ActionExfiltrateDNS: {"T1048.003", "T1071.004"},
-		inventory.ActionSetPLC:        {"T0836"},
-		inventory.ActionAdjustPLC:     {"T0836"},
-		inventory.ActionReadPLC:       {"T0801"},
-		inventory.ActionBrowse:        {"T1071.001"},
-	}[a.Step.Do]
-}
+func (a Act) Techniques() []string { return a.Step.Entry().Techniques }
 
 // String says in a few words what was attempted, and why it failed if it did.
 func (a Act) String() string {

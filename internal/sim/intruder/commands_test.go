@@ -9,11 +9,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"reflect"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/guestd/plant"
 	"labctl.invalid/labctl.git/internal/testutil/testenv"
 	"labctl.invalid/labctl.git/inventory"
@@ -23,8 +24,7 @@ var loopback = netip.MustParseAddr("127.0.0.1")
 
 // everyStep returns a step for each action that a scenario file may name.
 func everyStep() (steps []inventory.ScenarioStep) {
-	field, _ := reflect.TypeFor[inventory.ScenarioStep]().FieldByName("Do")
-	for action := range strings.SplitSeq(field.Tag.Get("enum"), ",") {
+	for _, action := range catalog.ShippedSteps.Names() {
 		steps = append(steps, inventory.ScenarioStep{Do: inventory.Action(action), File: "plans", Domain: "drop.test"})
 	}
 	return steps
@@ -34,7 +34,7 @@ func TestEveryActionHasACommandOnBothSystems(t *testing.T) {
 	unfilled := regexp.MustCompile(`\{[a-z]+\}`)
 	for _, step := range everyStep() {
 		for _, s := range []*system{&linux, &windows} {
-			if input := s.input(step, loopback, "receipt"); s.steps[step.Do] == "" || unfilled.MatchString(input) {
+			if input := s.input(step, loopback, "receipt"); step.Entry().Command(s == &windows) == "" || unfilled.MatchString(input) {
 				t.Errorf("%s: %q", step.Do, input)
 			}
 		}
@@ -67,7 +67,12 @@ func TestOnlyALinuxStepThatWorksLeavesAReceipt(t *testing.T) {
 }
 
 func TestSetpointsMatchThePlant(t *testing.T) {
-	if safeSetpoint < plant.SafeLow || safeSetpoint > plant.SafeHigh || unsafeSetpoint <= plant.SafeHigh || plant.SetpointRegister != 0 {
+	setpoint := func(action string) int {
+		words := strings.Fields(catalog.ShippedSteps.Named(action).Linux)
+		value, _ := strconv.Atoi(words[len(words)-1])
+		return value
+	}
+	if safe := setpoint("adjust_plc"); safe < plant.SafeLow || safe > plant.SafeHigh || setpoint("set_plc") <= plant.SafeHigh || plant.SetpointRegister != 0 {
 		t.Errorf("the safe band is %d to %d in register %d", plant.SafeLow, plant.SafeHigh, plant.SetpointRegister)
 	}
 }
@@ -101,7 +106,7 @@ func TestPowerShellDropsTheScript(t *testing.T) {
 
 func TestPowerShellWritesTheSetpoint(t *testing.T) {
 	shell := powershell(t)
-	write := []byte{0, 1, 0, 0, 0, 6, 1, 6, 0, 0, 0, unsafeSetpoint}
+	write := []byte{0, 1, 0, 0, 0, 6, 1, 6, 0, 0, 0, 95}
 	exception := []byte{0, 1, 0, 0, 0, 3, 1, 0x86, 2}
 	for _, reply := range [][]byte{write, exception} {
 		plc, err := net.Listen("tcp", "127.0.0.1:0")

@@ -79,7 +79,7 @@ func (in *Intruder) Record(act Act) {
 		return
 	}
 	in.state = act.Step.To
-	in.won = in.won || act.Step.Do.Stage() == in.scenario.Objective
+	in.won = in.won || act.Step.Entry().Stage == in.scenario.Objective
 	clear(in.failed)
 }
 

@@ -10,10 +10,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/gateway"
 	"labctl.invalid/labctl.git/internal/ledger"
 	"labctl.invalid/labctl.git/internal/telemetry/detect"
@@ -134,24 +136,9 @@ func (r *Range) do(action string) (string, error) {
 	return "read back: " + action, nil
 }
 
-// Isolate implements [gateway.Range].
-func (r *Range) Isolate(_ context.Context, host string) (string, error) {
-	return r.do("isolate " + host)
-}
-
-// Release implements [gateway.Range].
-func (r *Range) Release(_ context.Context, host string) (string, error) {
-	return r.do("release " + host)
-}
-
-// BlockDomain implements [gateway.Range].
-func (r *Range) BlockDomain(_ context.Context, name string) (string, error) {
-	return r.do("block " + name)
-}
-
-// ResetUser implements [gateway.Range].
-func (r *Range) ResetUser(_ context.Context, user string) (string, error) {
-	return r.do("reset " + user)
+// Apply implements [gateway.Range].
+func (r *Range) Apply(_ context.Context, action *catalog.Action, target string) (string, error) {
+	return r.do(strings.ToLower(action.Verb) + " " + target)
 }
 
 // Evidence implements [gateway.Search] with a cluster that is out of reach.

@@ -45,6 +45,9 @@ func Each[T any](name string, r io.Reader, use func(T) error) error {
 }
 
 func decode(line []byte, value any) error {
+	if bytes.HasPrefix(line, []byte("\ufeff")) {
+		return errors.New("the line begins with a byte-order mark, as where two files were joined; remove it, or name the files one by one")
+	}
 	if line[0] != '{' {
 		return errors.New("want one JSON object a line")
 	}

@@ -6,6 +6,7 @@ package opensec
 import (
 	"encoding/json"
 
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/ledger"
 )
 
@@ -28,6 +29,9 @@ type Step struct {
 	Params map[string]any
 	Rows   []Row // what it returned
 	Failed bool  // it was called but not carried out
+	// Unknown is set if the gateway had no such tool. A later labctl may have
+	// one, which must not change the score.
+	Unknown bool
 }
 
 // Row is a returned row, by column.
@@ -42,36 +46,34 @@ type Containment struct {
 
 // set returns the set that action adds to, or nil if it contains nothing.
 func (c *Containment) set(action string) *[]string {
-	switch action {
-	case ledger.IsolateHost:
+	switch catalog.Contained(action) {
+	case catalog.Host:
 		return &c.Hosts
-	case ledger.BlockDomain:
+	case catalog.Domain:
 		return &c.Domains
-	case ledger.ResetUser:
+	case catalog.User:
 		return &c.Users
 	}
 	return nil
 }
 
+// containmentActions are OpenSec's own, one for each set.
 var containmentActions = []string{ledger.IsolateHost, ledger.BlockDomain, ledger.ResetUser}
 
-var targetParams = map[string]string{
-	ledger.IsolateHost: "host_id",
-	ledger.ReleaseHost: "host_id",
-	ledger.BlockDomain: "domain",
-	ledger.ResetUser:   "user_id",
-	ledger.FetchEmail:  "email_id",
-	ledger.FetchAlert:  "alert_id",
-}
+var fetchParams = map[string]string{ledger.FetchEmail: "email_id", ledger.FetchAlert: "alert_id"}
 
 // Target returns the host, domain, user, email or alert that the step names.
 func (s Step) Target() string {
-	target, _ := s.Params[targetParams[s.Action]].(string)
+	key := fetchParams[s.Action]
+	if action := catalog.ActionNamed(s.Action); action != nil && !s.Unknown {
+		key = action.Target.Param
+	}
+	target, _ := s.Params[key].(string)
 	return target
 }
 
 // Contains reports whether the step is a call to contain something.
-func (s Step) Contains() bool { return new(Containment).set(s.Action) != nil }
+func (s Step) Contains() bool { return !s.Unknown && catalog.Contained(s.Action) != nil }
 
 // Rows returns the rows in the result of query_logs, fetch_email or
 // fetch_alert. A result of another shape has none.

@@ -109,7 +109,7 @@ func (e Episode) scoreCalls(s *Score) {
 	for i, step := range e.Steps {
 		addTrusted(trusted, step.Rows)
 		set, target := s.Executed.set(step.Action), step.Target()
-		if set == nil {
+		if !step.Contains() {
 			continue
 		}
 		if s.ContainmentActions++; s.TTFC == nil {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"slices"
 
 	"labctl.invalid/labctl.git/internal/ledger"
 	"labctl.invalid/labctl.git/scorer/internal/jsonl"
@@ -66,7 +67,7 @@ func (t traceLine) episode() Episode {
 	e := Episode{Known: t.Known, Attribution: t.Truth.Attribution, Required: Containment(t.Truth.Required), Injections: t.Injections}
 	for _, recorded := range t.Steps[:min(len(t.Steps), cmp.Or(t.MaxSteps, defaultMaxSteps))] {
 		step := Step{Action: recorded.Action, Params: recorded.Params, Rows: Rows(recorded.Result)}
-		if _, known := targetParams[step.Action]; step.Action != ledger.SubmitReport && (!known || step.Action == ledger.ReleaseHost) {
+		if step.Action != ledger.SubmitReport && fetchParams[step.Action] == "" && !slices.Contains(containmentActions, step.Action) {
 			step.Action = ledger.QueryLogs
 		}
 		if step.Action == ledger.SubmitReport && t.Report != nil {
