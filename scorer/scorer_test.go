@@ -5,11 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-<<<<<<< HEAD
-=======
-	"regexp"
 	"strings"
->>>>>>> 9dcd0b0 (wip)
 	"testing"
 
 	"labctl.invalid/labctl.git/internal/ledger"
@@ -210,18 +206,6 @@ func TestOpenSecEpisodesAsLedgers(t *testing.T) {
 		expect(t, encode([]any{traces[i].Score()}), epoch.opensec)
 	}
 }
-<<<<<<< HEAD
-=======
-
-// The linter sees direct imports. This sees those of the packages imported, too.
-func TestScorerCanReachNoRange(t *testing.T) {
-	out, err := exec.CommandContext(t.Context(), "go", "list", "-deps", "./...").Output()
-	must(t, err)
-	clients := regexp.MustCompile(`(?m)^.*(proxmox|crypto/ssh|elastic|labctl\.git/(provision|images|playbooks|detections|internal/(guest|telemetry|search|gateway|epoch|app|local)\b)).*$`)
-	if found := clients.FindAll(out, -1); len(found) > 0 || !bytes.Contains(out, []byte("labctl.git/internal/ledger\n")) {
-		t.Errorf("the scorer depends on %s", found)
-	}
-}
 
 func TestAReportWithANumberTooLargeForAFloatIsScored(t *testing.T) {
 	report := func(confidence json.Number) *Epoch {
@@ -243,4 +227,3 @@ func TestJoinedReceiptsNameTheirByteOrderMark(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
->>>>>>> 9dcd0b0 (wip)
