@@ -92,7 +92,7 @@ func (r *Range) confine(ctx context.Context, v *vm) error {
 			if err := v.writable(ctx); err != nil {
 				return err
 			}
-			if err := v.Send(ctx, write); err != nil {
+			if err := r.changeFirewall(ctx, v, write); err != nil {
 				return err
 			}
 		}
@@ -151,7 +151,7 @@ func (r *Range) boot(ctx context.Context, v *vm) error {
 		}
 	})
 	if err == nil {
-		err = v.AwaitAgent(ctx, guestssh.BootPatience)
+		err = v.AwaitAgent(ctx, guestssh.BootTimeout)
 	}
 	if err != nil {
 		return fmt.Errorf("starting VM %d: %w", v.ID, err)

@@ -69,7 +69,7 @@ func (r *Range) revert(ctx context.Context, s *state, name string) (t Timing, _ 
 		return t, err
 	}
 	defer progress.Step(ctx, "reverting %d VMs to %s", len(vms), name)()
-	if err := s.unsettle("a revert to " + name + " has not finished"); err != nil {
+	if err := s.markDirty("a revert to " + name + " has not finished"); err != nil {
 		return t, err
 	}
 	marker := r.markAll(ctx, vms)
@@ -118,7 +118,7 @@ func (r *Range) restoreAll(ctx context.Context, vms []*vm, name string) (rolledB
 		rolledBack = time.Now()
 		mu.Unlock()
 		if v.snapshots[name].VMState == 0 {
-			if err := v.AwaitAgent(ctx, guestssh.BootPatience); err != nil {
+			if err := v.AwaitAgent(ctx, guestssh.BootTimeout); err != nil {
 				return fmt.Errorf("booting: %w", err)
 			}
 		}
@@ -184,6 +184,9 @@ func (r *Range) Verify(ctx context.Context) error {
 
 // checkAll asks Proxmox about each VM while the software checks its guest.
 func (r *Range) checkAll(ctx context.Context, vms []*vm, snapshot, marker string, booted bool) error {
+	if err := r.awaitFirewall(ctx); err != nil {
+		return err
+	}
 	publicKey := r.publicKey()
 	return each(vms, func(v *vm) error {
 		ctx, cancel := context.WithCancel(ctx)
@@ -197,7 +200,10 @@ func (r *Range) checkAll(ctx context.Context, vms []*vm, snapshot, marker string
 		if err != nil {
 			cancel()
 		}
-		return cmp.Or(err, <-guest)
+		if err := cmp.Or(err, <-guest); err != nil || marker == "" { // only a rollback comes with a marker
+			return err
+		}
+		return v.awaitUnlocked(ctx) // last, since the cleanup takes a moment to start
 	})
 }
 

@@ -36,8 +36,11 @@ func (r *Range) Snapshot(ctx context.Context, name string, cold bool) error {
 		if err := s.sealed(); err != nil && (name != Baseline || s.Sealing != bySnapshot) {
 			return err
 		}
-		_, vms, err := r.settledMembers(ctx, s)
+		c, vms, err := r.settledMembers(ctx, s)
 		if err != nil {
+			return err
+		}
+		if err := c.canSnapshot(vms); err != nil {
 			return err
 		}
 		if s.Dirty != "" {
@@ -70,7 +73,7 @@ func (r *Range) DeleteSnapshot(ctx context.Context, name string) error {
 		return err
 	}
 	return r.exclusively(ctx, func(s *state) error {
-		c, err := r.settle(ctx, s, justOurs)
+		c, err := r.surveyIdle(ctx, s, justOurs)
 		if err != nil {
 			return err
 		}
@@ -86,7 +89,7 @@ func (r *Range) DeleteSnapshot(ctx context.Context, name string) error {
 
 // settledMembers returns every host's VM with its snapshots.
 func (r *Range) settledMembers(ctx context.Context, s *state) (*cluster, []*vm, error) {
-	c, err := r.settle(ctx, s, justOurs)
+	c, err := r.surveyIdle(ctx, s, justOurs)
 	if err != nil {
 		return nil, nil, err
 	}

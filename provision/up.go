@@ -23,7 +23,7 @@ func (r *Range) Up(ctx context.Context) (changes []Change, err error) {
 		if changes, err = r.applyFabric(ctx, s); err != nil {
 			return err
 		}
-		c, err := r.settle(ctx, s, everyVM)
+		c, err := r.surveyIdle(ctx, s, everyVM)
 		if err != nil {
 			return err
 		}
@@ -49,6 +49,9 @@ func (r *Range) mend(ctx context.Context, s *state, p *plan) error {
 	if err := each(vms, func(v *vm) error { return r.confine(ctx, v) }); err != nil {
 		return err
 	}
+	if err := r.awaitFirewall(ctx); err != nil {
+		return err
+	}
 	if s.NeedsRevert {
 		_, err := r.revert(ctx, s, Baseline)
 		return err
@@ -71,7 +74,7 @@ func (r *Range) mend(ctx context.Context, s *state, p *plan) error {
 
 // rebuild changes the guests and renews the baseline.
 func (r *Range) rebuild(ctx context.Context, s *state, p *plan) error {
-	if err := each(p.slots, (*slot).clonable); err != nil {
+	if err := r.buildable(p.cluster, p.slots); err != nil {
 		return err
 	}
 	if err := r.clear(ctx, s, p); err != nil {
@@ -83,6 +86,10 @@ func (r *Range) rebuild(ctx context.Context, s *state, p *plan) error {
 	}
 	restarted, err := r.bringUp(ctx, vms)
 	if err != nil {
+		return err
+	}
+	// The guests hold nothing of an epoch's, so they may boot while the rules come into force.
+	if err := r.awaitFirewall(ctx); err != nil {
 		return err
 	}
 	if err := r.configure(ctx, s, p, vms, restarted); err != nil {
@@ -111,7 +118,7 @@ func (r *Range) clear(ctx context.Context, s *state, p *plan) error {
 			return err
 		}
 	}
-	if err := s.unsettle("labctl up has not finished"); err != nil {
+	if err := s.markDirty("labctl up has not finished"); err != nil {
 		return err
 	}
 	if err := r.destroyAll(ctx, p.cluster, p.doomed); err != nil {

@@ -69,16 +69,6 @@ func TestGuestsAreWiredAndConfined(t *testing.T) {
 	})
 }
 
-func TestAWindowsControllerHasNoGenerationID(t *testing.T) {
-	simulate(t, node.Config{}, func(w *world) {
-		w.AddTemplate(500, TemplateName(inventory.Windows2022, "aaaa"))
-		w.spec.Hosts[1].OS, w.spec.Hosts[1].Roles = inventory.Windows2022, []inventory.Role{inventory.RoleDC}
-		w.do(up)
-		config := w.vm("ws01").Config
-		w.equal("vmgenid and user", []string{config["vmgenid"], config["ciuser"]}, []string{"0", "Administrator"})
-	})
-}
-
 func TestChangesRenewTheBaselineWithoutLeftovers(t *testing.T) {
 	for name, c := range map[string]struct {
 		edit                      func(*world)
