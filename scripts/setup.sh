@@ -11,7 +11,10 @@ demo_packages=(
 	qemu-system-x86_64:qemu-system-x86 qemu-img:qemu-utils mmdebstrap:mmdebstrap newuidmap:uidmap
 	/usr/share/keyrings/debian-archive-keyring.gpg:debian-archive-keyring
 )
-test_packages=(gcc:build-essential git:git chromium:chromium ansible:ansible-core ssh:openssh-client node:nodejs npm:npm python3:python3 curl:curl openssl:openssl)
+test_packages=(
+	gcc:build-essential git:git chromium:chromium ansible:ansible-core ssh:openssh-client node:nodejs npm:npm python3:python3 curl:curl
+	openssl:openssl /usr/lib/python3/dist-packages/proxmoxer:python3-proxmoxer /usr/lib/python3/dist-packages/requests:python3-requests
+)
 test_tools=(terraform:terraform tofu:opentofu packer:packer pwsh:powershell)
 lint_version=2.12.2
 
