@@ -2,6 +2,7 @@ package sigma
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -33,11 +34,45 @@ func (s *Set) readTests(f File) {
 		}
 		if tested != nil && tested.Kind != Filter {
 			tested.cases = append(tested.cases, testCase{c, f.Path})
+			problems = append(problems, tested.misspeltFields(c)...)
 		} else if !slices.Contains(problems, problem) {
 			problems = append(problems, problem)
 		}
 	}
 	s.report(f, problems)
+}
+
+// misspeltFields finds an event's field that is one slip from a field of the
+// rule's which the event lacks. Such an event misses for the wrong reason.
+func (r *Rule) misspeltFields(c syntax.Case) (problems []syntax.Problem) {
+	var used []string
+	for _, base := range r.family(Detection) {
+		if base.broken() == nil {
+			used = appendFields(used, base.detection)
+		}
+	}
+	for _, event := range c.Events {
+		for _, given := range slices.Sorted(maps.Keys(event)) {
+			i := slices.IndexFunc(used, func(field string) bool {
+				_, present := match.Lookup(event, field)
+				return !present && syntax.IsSlipFor(given, field)
+			})
+			if i >= 0 && !slices.Contains(used, given) {
+				problems = append(problems, syntax.Problem{Line: c.Line, Message: fmt.Sprintf("the rule has no field %s; did you mean %s?", given, used[i])})
+			}
+		}
+	}
+	return problems
+}
+
+func appendFields(fields []string, e *syntax.Expr) []string {
+	if e.Test != nil && !slices.Contains(fields, e.Test.Field) {
+		fields = append(fields, e.Test.Field)
+	}
+	for _, arg := range e.Args {
+		fields = appendFields(fields, arg)
+	}
+	return fields
 }
 
 // Test runs the cases that lie beside the rule through the matcher. It returns

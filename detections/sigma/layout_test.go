@@ -120,6 +120,21 @@ func TestProblemsInMappingFiles(t *testing.T) {
 		_, err := sigma.LoadLayout("winlog", mappingFile(t, text))
 		wantError(t, err, want)
 	}
+	for entry, want := range map[string]string{
+		"for: windows/system, index: ":                                "site.yml:3: sources[0].index: the value is blank",
+		"for: windows/system, index: [a-* b-*]":                       `"a-* b-*" is one name`,
+		"for: windows/system, select: {EventID: }":                    "select.EventID: needs a value",
+		"for: windows/system, select: {EventID: [1 2]}":               `"1 2" is one value`,
+		"for: windows/system, fields: {A: [a.b c.d]}":                 `"a.b c.d" is one name`,
+		"for: windows/system, fields: ":                               "says nothing",
+		"for: [], note: a":                                            "the list is empty",
+		"for: windows/sytsem, unsupported: off":                       `did you mean "windows/system"?`,
+		"for: windows/system, translate: {A: {to: a, values: {b: }}}": "needs each value and what is stored",
+		"for: windows/dns_query, stored: {fields: dns.qustion.name}":  `did you mean "dns.question.name"?`,
+	} {
+		_, err := sigma.LoadLayout("winlog", mappingFile(t, "version: 1\nsources:\n- {"+entry+"}"))
+		wantError(t, err, want)
+	}
 }
 
 func TestCheckAgainstLiveIndices(t *testing.T) {

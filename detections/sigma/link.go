@@ -94,6 +94,9 @@ func (d directory) applyFilter(filter *Rule, rules []*Rule) {
 			filter.refers = append(filter.refers, r)
 		}
 	}
+	if spec.Any && filter.refers == nil && broken == nil {
+		filter.parsed.Flawf(filter.parsed.LineOf("logsource"), "no rule is for %s, so the filter does nothing", filter.parsed.LogSource)
+	}
 	for _, r := range filter.refers {
 		if broken != nil {
 			r.parsed.Failf(r.Line, "its filter at %s is invalid", filter.place())

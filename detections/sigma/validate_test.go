@@ -28,6 +28,7 @@ level: low
 
 func TestProblemsHaveFileLineAndCause(t *testing.T) {
 	const field, condition = "Image: /usr/bin/id", "condition: selection"
+	const correlation = "title: C\ncorrelation: {type: event_count, rules: a, timespan: 1m, condition: {gte: 2}, "
 	bomb := "a: &a [x, x, x, x, x, x, x, x, x]\n"
 	for c := 'b'; c < 'm'; c++ {
 		bomb += fmt.Sprintf("%c: &%[1]c [%s]\n", c, strings.Repeat("*"+string(c-1)+", ", 9))
@@ -70,6 +71,21 @@ func TestProblemsHaveFileLineAndCause(t *testing.T) {
 		{field, "Image|base64: a*b", "a wildcard cannot be encoded"},
 		{field, "Image|wide: a", "must be followed by base64"},
 
+		{field, "Image:", "9: Image: the value is blank"},
+		{field, "{Image:/usr/bin/id}", "9: Image:/usr/bin/id: the value is blank"},
+		{field, "Image|contains: ['', a]", "9: Image|contains: the value is empty"},
+		{field, "EventID: [4624 4625]", `9: EventID: "4624 4625" is one value`},
+		{field, "SourceIp: 10.0.0.1, 10.0.0.2", "is one value"},
+		{field, "Image|endswith /id", "9: keywords: \"Image|endswith /id\" is read as a keyword"},
+		{field, "Image:/usr/bin/id", "is read as a keyword"},
+		{field, "Image:\n    - a\n      - b", "10: Image: the next item is indented further"},
+		{"level", "levle", `11: unknown key "levle"; did you mean "level"?`},
+		{"level: low", "tag: attack.t1033", `did you mean "tags"?`},
+		{"level: low", "name: a\n---\n" + correlation + "group-by: }", "14: group-by is blank"},
+		{"level: low", "name: a\n---\n" + correlation + "group-by: [User Image]}", `"User Image" is one value`},
+		{"level: low", "name: a\n---\n" + correlation + "group-by: usr, aliases: {user: {a: User}}}", "alias user is not used"},
+		{"level: low", "---\ntitle: F\nlogsource: {product: linx}\nfilter: {rules: any, s: {A: 1}, condition: not s}", "13: no rule is for linx"},
+
 		{"level: low", bomb, "limit of 200000 values"},
 		{"level: low", "a: &a [*a]", "limit of 32 levels"},
 		{"level: low", "a: " + strings.Repeat("[", 500) + strings.Repeat("]", 500), "limit of 32 levels"},
@@ -81,6 +97,22 @@ func TestProblemsHaveFileLineAndCause(t *testing.T) {
 		{field, "Image: " + strings.Repeat("a", 40_000), "limit of 32768 bytes"},
 	} {
 		wantError(t, parse(strings.Replace(cleanRule, c[0], c[1], 1)).Err(), c[2])
+	}
+}
+
+func TestWhatOnlyLooksLikeASlipIsTaken(t *testing.T) {
+	for _, selection := range []string{"Image: null", "Image: ''", "CommandLine: '1 2'", "CommandLine: sleep 1 2", "CommandLine: tar - b", "- 'Error:none'"} {
+		check(t, parse(strings.Replace(cleanRule, "Image: /usr/bin/id", selection, 1)+"label: own\n").Err())
+	}
+}
+
+func TestProblemsInPlaceholders(t *testing.T) {
+	for text, want := range map[string]string{
+		"version: 1\nplaceholders:\n  admins:":          "placeholders.yml:3: admins is blank",
+		"version: 1\nplaceholders:\n  admins: ann, bob": `placeholders.yml:3: admins: "ann, bob" is one value`,
+		"version: 1": "gives no placeholders",
+	} {
+		wantError(t, sigma.Parse(sigma.File{Path: "placeholders.yml", Data: []byte(text)}).Err(), want)
 	}
 }
 
@@ -128,6 +160,11 @@ func TestLoadFindsRulesAndTheirTests(t *testing.T) {
 func TestProblemsInTestFiles(t *testing.T) {
 	for text, want := range map[string]string{
 		"version: 2\nmatch: []":                "a.test.yml:1: version: got \"2\", but this labctl reads version 1",
+		"# later":                              "a.test.yml:1: the file is empty",
+		"version: 1\nmatch: []":                "has no case",
+		"version: 1\nmiss: [[]]":               "a.test.yml:2: the case has no events",
+		"version: 1\nmiss: [{Image /bin/ls}]":  `a.test.yml:2: "Image /bin/ls" has no value`,
+		"version: 1\nmiss: [{image: /bin/ls}]": "a.test.yml:2: the rule has no field image; did you mean Image?",
 		"match: []":                            "version is missing",
 		"version: 1\nmatches: []":              `a.test.yml:2: unknown key "matches"`,
 		"version: 1\nmatch: [a]":               "an event must be a map",

@@ -1,11 +1,14 @@
 package layout
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
 
 	"labctl.invalid/labctl.git/detections/sigma/internal/pattern"
 	"labctl.invalid/labctl.git/internal/base/yamlfile"
@@ -22,32 +25,47 @@ type file struct {
 // overrides an earlier one.
 type entry struct {
 	For         []string            `yaml:"for" required:"true"`
-	Index       []string            `yaml:"index"`
-	Select      map[string][]string `yaml:"select"`
-	Except      map[string][]string `yaml:"except"`
+	Index       []string            `yaml:"index" blank:"to keep the index"`
+	Select      map[string][]string `yaml:"select" blank:"to keep the selection"`
+	Except      map[string][]string `yaml:"except" blank:"to rule nothing out"`
 	Only        []limit             `yaml:"only"`
 	Collected   bool                `yaml:"collected"` // lifts the earlier Only and Unsupported
-	Has         []string            `yaml:"has"`
+	Has         []string            `yaml:"has" blank:"to allow any field"`
 	Renames     map[string][]string `yaml:"fields"`
 	Fields      map[string]Field    `yaml:"translate"` // Renames join them once read
-	Other       []string            `yaml:"other"`
+	Other       []string            `yaml:"other" blank:"to keep the place of other fields"`
 	Keywords    []string            `yaml:"keywords"`
 	Stored      []storedEntry       `yaml:"stored"`
 	Note        string              `yaml:"note"`
-	Unsupported string              `yaml:"unsupported"`
+	Unsupported string              `yaml:"unsupported" blank:"if it is supported"`
 
 	adds []string // fields that a user maps, which events then have
 }
 
 type storedEntry struct {
 	Fields   []string          `yaml:"fields" required:"true"`
-	Type     string            `yaml:"type" enum:"keyword,wildcard,text,ip,long,float,boolean,date"`
+	Type     string            `yaml:"type" blank:"for a keyword" enum:"keyword,wildcard,text,ip,long,float,boolean,date"`
 	Overflow bool              `yaml:"overflow"`
 	Escapes  map[string]string `yaml:"escapes"`
-	Drops    []string          `yaml:"drops"`
+	Drops    texts             `yaml:"drops"`
 	Trims    bool              `yaml:"trims"`
 
 	escapes pattern.Escapes
+}
+
+// texts is one value or a list, in which the empty text is a value like any other.
+type texts []string
+
+// UnmarshalYAML implements [yaml.Unmarshaler].
+func (t *texts) UnmarshalYAML(n *yaml.Node) error {
+	if n.Kind == yaml.ScalarNode {
+		*t = texts{n.Value}
+		return nil
+	}
+	if n.Decode((*[]string)(t)) != nil {
+		return errors.New("want a value or a list of values")
+	}
+	return nil
 }
 
 // Field says where one Sigma field is stored. A value may be in any of To,
@@ -55,12 +73,12 @@ type storedEntry struct {
 type Field struct {
 	To          []string          `yaml:"to"`
 	Join        string            `yaml:"join"` // the value is the stored ones with this between them
-	Form        string            `yaml:"form" enum:"hashes,registry,within,list,audit_command,audit_file"`
-	Values      map[string]string `yaml:"values"`  // every value, and what is stored for it
-	Rewrite     map[string]string `yaml:"rewrite"` // text that may be stored as other text
-	Else        []Field           `yaml:"else"`    // where to look in a document that has none of To
+	Form        string            `yaml:"form" blank:"if values are stored as they are" enum:"hashes,registry,within,list,audit_command,audit_file"`
+	Values      map[string]string `yaml:"values" blank:"if values are stored as they are"` // every value, and what is stored for it
+	Rewrite     map[string]string `yaml:"rewrite"`                                         // text that may be stored as other text
+	Else        []Field           `yaml:"else"`                                            // where to look in a document that has none of To
 	Note        string            `yaml:"note"`
-	Unsupported string            `yaml:"unsupported"`
+	Unsupported string            `yaml:"unsupported" blank:"if it is supported"`
 }
 
 // The forms in which products store a value other than as it is.
@@ -94,22 +112,14 @@ func appendFile(entries []entry, name string, text []byte, own bool) ([]entry, e
 		f.Sources[i].check(doc, fmt.Sprintf("sources[%d]", i), own)
 	}
 	entries = append(entries, f.Sources...)
-	for i, e := range f.Sources {
-		for _, source := range e.For {
-			defined := slices.ContainsFunc(entries, func(other entry) bool {
-				return other.Select != nil && slices.ContainsFunc(other.For, func(name string) bool { return covers([]string{source}, name) })
-			})
-			if at := fmt.Sprintf("sources[%d].for", i); own && !defined && e.Unsupported == "" {
-				doc.Problemf(at, "the layout has no log source %q; add select and index to define it", source)
-			} else if own && e.Select != nil && newSource(source, entries).Index == nil {
-				doc.Problemf(at, "log source %q needs an index", source)
-			}
-		}
+	for i := 0; own && i < len(f.Sources); i++ {
+		f.Sources[i].checkReferences(doc, fmt.Sprintf("sources[%d]", i), entries)
 	}
 	return entries, doc.Err()
 }
 
 func (e *entry) check(doc *yamlfile.Doc, at string, own bool) {
+	e.checkLists(doc, at)
 	if e.Select != nil && (len(e.Select) == 0 || strings.Contains(strings.Join(e.For, ""), "*")) {
 		doc.Problemf(at+".select", "needs at least one field, and log sources named without *")
 	}
@@ -146,10 +156,13 @@ func (e *entry) check(doc *yamlfile.Doc, at string, own bool) {
 }
 
 func (f Field) check(doc *yamlfile.Doc, at string) {
+	checkNames(doc, at, f.To)
 	switch {
 	case f.Unsupported != "":
 	case len(f.To) == 0 || slices.Contains(f.To, ""):
 		doc.Problemf(at, "needs the name of a stored field")
+	case f.Values != nil && (len(f.Values) == 0 || slices.Contains(slices.Collect(maps.Values(f.Values)), "")):
+		doc.Problemf(at+".values", "needs each value and what is stored for it")
 	case f.Form == FormRegistry && len(f.To) != 2:
 		doc.Problemf(at, "form registry takes two stored fields: the data and its type")
 	case f.Join != "" && f.Form != "" || f.Values != nil && f.Join+f.Form != "":

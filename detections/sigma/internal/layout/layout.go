@@ -261,20 +261,26 @@ func (s *Source) Stored(name string) Stored {
 	return out
 }
 
+// storedNames returns the stored fields that the source reads. Some end in *.
+func (s *Source) storedNames() (names []string) {
+	fields := append(s.Known(), Field{To: s.Keywords})
+	for _, key := range slices.Concat(slices.Collect(maps.Keys(s.Select)), slices.Collect(maps.Keys(s.Except))) {
+		fields = append(fields, s.Selector(key))
+	}
+	for _, f := range fields {
+		names = append(names, f.To...)
+	}
+	return names
+}
+
 // Types returns the type of every stored field that the layout names.
 func (l *Layout) Types() map[string]string {
 	types := map[string]string{"@timestamp": "date"}
 	for _, name := range slices.Sorted(maps.Keys(l.Sources)) {
 		s := l.Sources[name]
-		fields := append(s.Known(), Field{To: s.Keywords})
-		for _, key := range slices.Concat(slices.Collect(maps.Keys(s.Select)), slices.Collect(maps.Keys(s.Except))) {
-			fields = append(fields, s.Selector(key))
-		}
-		for _, f := range fields {
-			for _, stored := range f.To {
-				if !strings.Contains(stored, "*") {
-					types[stored] = s.Stored(stored).Type
-				}
+		for _, stored := range s.storedNames() {
+			if !strings.Contains(stored, "*") {
+				types[stored] = s.Stored(stored).Type
 			}
 		}
 	}

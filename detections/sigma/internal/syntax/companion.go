@@ -14,10 +14,13 @@ const companionVersion = "1"
 
 // readCompanion checks the version and keys of each document, and passes it to read.
 func readCompanion(data []byte, keys []string, read func(p *parser, doc *yaml.Node)) []Problem {
-	p := &parser{Rule: &Rule{}}
+	p := &parser{Rule: &Rule{}, data: data}
 	docs, problem := documents(data)
 	if problem != nil {
 		return []Problem{*problem}
+	}
+	if docs == nil {
+		return []Problem{{1, "the file is empty", true}}
 	}
 	for i, doc := range docs {
 		if !p.isMap(doc, "a document") {
@@ -43,13 +46,17 @@ func readCompanion(data []byte, keys []string, read func(p *parser, doc *yaml.No
 // ParsePlaceholders reads a file of placeholders.
 func ParsePlaceholders(data []byte) (Placeholders, []Problem) {
 	all := Placeholders{}
-	return all, readCompanion(data, []string{"placeholders"}, func(p *parser, doc *yaml.Node) {
+	problems := readCompanion(data, []string{"placeholders"}, func(p *parser, doc *yaml.Node) {
 		if n := child(doc, "placeholders"); n != nil && p.isMap(n, "placeholders") {
 			for name, values := range pairs(n) {
-				all[strings.Trim(name.Value, "%")] = p.list(values, name.Value)
+				all[strings.Trim(name.Value, "%")] = p.names(values, name.Value, ",")
 			}
 		}
 	})
+	if problems == nil && len(all) == 0 {
+		problems = []Problem{{1, "the file gives no placeholders", true}}
+	}
+	return all, problems
 }
 
 // Case is events that a rule must or must not match.
@@ -73,8 +80,16 @@ func ParseCases(data []byte) (cases []Case, problems []Problem) {
 			}
 			for _, item := range items(list) {
 				c := Case{Rule: rule, Line: item.Line, Match: key.Value == "match"}
+				if len(items(item)) == 0 {
+					p.Failf(item.Line, "the case has no events")
+				}
 				for _, event := range items(item) {
 					if p.isMap(event, "an event") {
+						for field, value := range pairs(event) {
+							if isBlank(value) {
+								p.Failf(field.Line, "%.80q has no value; write \"Field: value\", or null for none", field.Value)
+							}
+						}
 						c.Events = append(c.Events, plain(event).(map[string]any))
 					}
 				}
@@ -82,5 +97,8 @@ func ParseCases(data []byte) (cases []Case, problems []Problem) {
 			}
 		}
 	})
+	if problems == nil && cases == nil {
+		problems = []Problem{{1, "the file has no case under match or miss", true}}
+	}
 	return cases, problems
 }

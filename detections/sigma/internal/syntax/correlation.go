@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
@@ -37,7 +38,7 @@ func (p *parser) correlation(n, generate *yaml.Node) {
 				p.Failf(value.Line, "unknown correlation type %q; %s", c.Type, yamlfile.Hint(c.Type, correlationTypes))
 			}
 		case "group-by":
-			c.GroupBy = p.list(value, "group-by")
+			c.GroupBy = p.names(value, "group-by", ", ")
 		case "aliases":
 			p.aliases(value)
 		case "timespan":
@@ -66,6 +67,11 @@ func (p *parser) checkCorrelation(n *yaml.Node) {
 	}
 	if condition := child(n, "condition"); condition != nil {
 		line = condition.Line
+	}
+	for _, alias := range slices.Sorted(maps.Keys(c.Aliases)) {
+		if !slices.Contains(c.GroupBy, alias) && !slices.Contains(c.Fields, alias) {
+			p.Failf(child(n, "aliases").Line, "alias %s is not used in group-by or the condition", alias)
+		}
 	}
 	switch measures := strings.HasPrefix(c.Type, "value_"); {
 	case !slices.Contains(correlationTypes, c.Type):
@@ -109,7 +115,7 @@ func (p *parser) bounds(n *yaml.Node) {
 		case !slices.Contains(conditionKeys, key.Value):
 			p.Failf(key.Line, "unknown condition key %q; %s", key.Value, yamlfile.Hint(key.Value, conditionKeys))
 		case key.Value == "field":
-			c.Fields = p.list(value, "field")
+			c.Fields = p.names(value, "field", ", ")
 		case !isNumber:
 			p.Failf(value.Line, "%s: %q is not a number", key.Value, value.Value)
 		case key.Value != "percentile":

@@ -40,6 +40,8 @@ func (p *parser) detection(n *yaml.Node, skip string) *Expr {
 	expr := Join(Or, alternatives...)
 	if budget := maxValues; !fits(expr, &budget) {
 		p.Failf(condition.Line, "the condition uses more than the limit of %d values", maxValues)
+	} else {
+		p.checkBlanks(expr, false)
 	}
 	return expr
 }

@@ -142,13 +142,16 @@ func (m modifiers) newTest(field string, line int) *Test {
 }
 
 func (p *parser) addValue(t *Test, m modifiers, n *yaml.Node) error {
+	if err := p.valueSlip(t.Field, m, n); err != nil {
+		return err
+	}
 	switch {
 	case n.Kind != yaml.ScalarNode:
 		return errors.New("a value must be text, a number or null")
 	case isNull(n) && (t.Field == "" || m.kind != "" || len(m.names) > 0):
 		return errors.New("null goes only with a plain field name")
 	case isNull(n):
-		t.Null = true
+		t.Null, t.blank = true, isBlank(n)
 		return nil
 	}
 	texts, err := p.expand(t, m, n.Value)

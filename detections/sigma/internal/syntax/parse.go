@@ -21,7 +21,7 @@ func Parse(data []byte, placeholders Placeholders) []*Rule {
 	docs, problem := documents(data)
 	var rules []*Rule
 	for _, doc := range docs {
-		p := parser{Rule: &Rule{Line: doc.Line, Kind: KindDetection, lines: map[string]int{}}, placeholders: placeholders}
+		p := parser{Rule: &Rule{Line: doc.Line, Kind: KindDetection, lines: map[string]int{}}, placeholders: placeholders, data: data}
 		p.document(doc)
 		rules = append(rules, p.Rule)
 	}
@@ -38,6 +38,9 @@ type parser struct {
 	*Rule
 	placeholders Placeholders
 	values       int // in the rule so far, with modifiers written out
+
+	data   []byte   // the file
+	source [][]byte // its lines, once they are needed
 }
 
 var (
@@ -63,6 +66,7 @@ func (p *parser) document(doc *yaml.Node) {
 			p.metadata(key.Value, value)
 		}
 	}
+	p.keySlips(doc)
 	if strings.TrimSpace(p.Title) == "" {
 		p.Failf(p.LineOf("title"), "title is missing")
 	}

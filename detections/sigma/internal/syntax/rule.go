@@ -111,6 +111,7 @@ type Test struct {
 	Nets    []netip.Prefix
 	Null    bool // the field has no value
 	Exists  bool // the field is present
+	blank   bool // Null was not spelt out
 
 	Numbers  []float64
 	Compare  Comparison // how the value must stand to one of Numbers
