@@ -9,6 +9,7 @@ import (
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"labctl.invalid/labctl.git/internal/search"
+	"labctl.invalid/labctl.git/internal/telemetry/source"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -61,7 +62,7 @@ func (s *Store) accessTrials() []accessTrial {
 	for _, pattern := range vendorIndices[s.rng.SIEM.Agent] {
 		name := strings.ReplaceAll(pattern, "*", "absent")
 		if s.rng.SIEM.Agent == inventory.AgentDefend {
-			name += "-" + Namespace(s.rng.Name)
+			name += "-" + source.Namespace(s.rng.Name)
 		}
 		trials = append(trials, reading(pattern, []string{name})...)
 	}

@@ -7,6 +7,7 @@ import (
 
 	"labctl.invalid/labctl.git/internal/base/progress"
 	"labctl.invalid/labctl.git/internal/telemetry/kibana"
+	"labctl.invalid/labctl.git/internal/telemetry/source"
 )
 
 // syncKibana is loadKibana for a caller that needs only the number of rules.
@@ -36,7 +37,7 @@ func (s *Store) loadKibana(ctx context.Context, entries []entry) (held int, refu
 			rules = append(rules, kibana.Rule{
 				ID: tag + ":" + query.Layout + ":" + e.Rule.ID, Title: e.Rule.Title, Description: e.Rule.Description,
 				Level: e.Rule.Level, Author: e.Rule.Author, License: e.Rule.License, References: e.Rule.References, Tags: e.Rule.Tags,
-				Index: s.feed.narrow(query.Index), Query: query.Query,
+				Index: source.Narrow(s.rng.Name, query.Index), Query: query.Query,
 			})
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"labctl.invalid/labctl.git/internal/base/wait"
 	"labctl.invalid/labctl.git/internal/guest/probe"
 	"labctl.invalid/labctl.git/internal/search"
+	"labctl.invalid/labctl.git/internal/telemetry/source"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -42,9 +43,9 @@ func probeStreams(r *inventory.Range, host *inventory.Host, sent string) (stream
 	}
 	says := func(field string) search.Object { return search.Object{"match_phrase": search.Object{field: word}} }
 	if r.SIEM.Agent == inventory.AgentSensor || inbox {
-		streams = append(streams, probeStream{"the sensor", auditIndex(r.Name), "host.name", holds("process.command_line")})
+		streams = append(streams, probeStream{"the sensor", source.SensorIndex(r.Name), "host.name", holds("process.command_line")})
 	}
-	logs := func(dataset string) string { return "logs-" + dataset + "*-" + Namespace(r.Name) }
+	logs := func(dataset string) string { return "logs-" + dataset + "*-" + source.Namespace(r.Name) }
 	const archives = "wazuh-archives-4.x-*"
 	switch agent := r.SIEM.Agent; {
 	case agent == inventory.AgentDefend && host.OS.Windows():
@@ -79,7 +80,7 @@ func WazuhReadsJournal(version string) bool {
 
 func (s *Store) awaitStream(ctx context.Context, host *inventory.Host, stream probeStream) error {
 	var lastErr error
-	for delay := s.feed.interval; ; delay = min(delay+delay/50, time.Second) {
+	for delay := s.sources[0].Interval; ; delay = min(delay+delay/50, time.Second) {
 		found, err := s.findProbe(ctx, host, stream)
 		if found {
 			return nil
@@ -106,7 +107,7 @@ func (s *Store) findProbe(ctx context.Context, host *inventory.Host, stream prob
 		return false, err
 	}
 	for _, hit := range result.Hits {
-		if d, _ := parseDocument(hit.Source); s.rng.Host(d.text(stream.hostField)) == host {
+		if d, _ := source.Parse(hit.Source); s.rng.Host(d.Text(stream.hostField)) == host {
 			return true, nil
 		}
 	}
@@ -116,8 +117,8 @@ func (s *Store) findProbe(ctx context.Context, host *inventory.Host, stream prob
 // refreshFeed hurries a vendor's indices along. An account that may not refresh
 // them still sees every event, one refresh interval later.
 func (s *Store) refreshFeed(ctx context.Context) {
-	if s.feed.refresh && !s.refreshRefused.Load() {
-		err := s.client.Refresh(ctx, s.feed.indices)
+	if s.sources[0].Vendor && !s.refreshRefused.Load() {
+		err := s.client.Refresh(ctx, s.sources[0].Indices)
 		s.refreshRefused.Store(search.Status(err) == http.StatusForbidden)
 	}
 }

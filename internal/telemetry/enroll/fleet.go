@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"labctl.invalid/labctl.git/internal/search"
-	"labctl.invalid/labctl.git/internal/telemetry/detect"
+	"labctl.invalid/labctl.git/internal/telemetry/source"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -58,7 +58,7 @@ func (f *fleet) preparePolicy(ctx context.Context) error {
 		return err
 	}
 	wanted := object{
-		"name": f.policyID, "namespace": detect.Namespace(f.spec.Name),
+		"name": f.policyID, "namespace": source.Namespace(f.spec.Name),
 		"fleet_server_host_id": server.reference(), "data_output_id": output.reference(),
 	}
 	var present struct{ Item object }

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"slices"
 
-	"labctl.invalid/labctl.git/internal/telemetry/detect"
+	"labctl.invalid/labctl.git/internal/telemetry/source"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -46,7 +46,7 @@ func (f *fleet) addPackage(ctx context.Context, name string, inputs any) error {
 		return err
 	}
 	return f.do(ctx, http.MethodPost, "/package_policies", object{
-		"id": id, "name": id, "namespace": detect.Namespace(f.spec.Name), "policy_id": f.policyID,
+		"id": id, "name": id, "namespace": source.Namespace(f.spec.Name), "policy_id": f.policyID,
 		"package": object{"name": name, "version": available.Item.Version}, "inputs": inputs,
 	}, nil)
 }
