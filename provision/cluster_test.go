@@ -81,9 +81,9 @@ func TestLocalStorageNeedsATemplateOnEachNode(t *testing.T) {
 }
 
 func TestMakeTemplateKilledAtEveryCall(t *testing.T) {
-	for call, more := 1, true; more; call++ {
-		simulate(t, node.Config{Latency: brief}, func(w *world) {
-			more = w.killAt(call, w.makeTemplate("bbbb"))
+	for points, more := everyKillPoint(), true; more; {
+		simulate(t, node.Config{Latency: quickTasks}, func(w *world) {
+			more = w.killAtNext(points, w.makeTemplate("bbbb"))
 			w.do(w.makeTemplate("bbbb"))
 			w.equal("templates and VMs", []int{len(w.templates()), len(w.VMs())}, []int{2, 3})
 		})

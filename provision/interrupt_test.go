@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,32 +21,75 @@ import (
 	node "labctl.invalid/labctl.git/internal/local/node/pve"
 )
 
+// killPoints steps through the API calls of an operation that is run again and again.
+//
+// It stops at each write, and at each read that follows a change to the state file
+// or a pause, in which tasks go on. A kill at any other read would leave the same
+// behind as the kill before it, so it stops at those once for each call stack.
+type killPoints struct {
+	// stride, if above 1, takes a sample of the first kind and none of the second.
+	stride int
+	// changes counts the points of the first kind that are done, and kills all.
+	changes, kills int
+	stacks         map[[48]uintptr]bool
+}
+
+func everyKillPoint() *killPoints { return &killPoints{stride: 1, stacks: map[[48]uintptr]bool{}} }
+
+// due reports whether to kill at the present call, which has that many changes behind it.
+func (p *killPoints) due(changes int) bool {
+	var stack [48]uintptr
+	runtime.Callers(0, stack[:])
+	if changes > p.changes {
+		p.changes += p.stride
+	} else if p.stride > 1 || p.stacks[stack] {
+		return false
+	}
+	p.stacks[stack] = true
+	p.kills++
+	return true
+}
+
 // killer plays kill -9 at one API call: the call arrives, its answer and all
 // later calls are lost, and the state file stays as it was at that moment.
 type killer struct {
-	w     *world
-	mu    sync.Mutex
-	left  int
-	kill  context.CancelFunc
+	w      *world
+	points *killPoints
+	kill   context.CancelFunc
+
+	mu      sync.Mutex
+	killed  bool
+	changes int
+	// state and now are as the last call found them.
 	state []byte
+	now   time.Time
 }
 
 var errKilled = errors.New("killed")
 
 func (k *killer) stateFile() string { return filepath.Join(k.w.dir, "provision.json") }
 
-func (k *killer) RoundTrip(req *http.Request) (*http.Response, error) {
+// judge says whether a call arrives, and whether it is the last to.
+func (k *killer) judge(req *http.Request) (arrives, last bool) {
 	k.mu.Lock()
-	k.left--
-	left := k.left
-	if left == 0 {
-		k.state, _ = os.ReadFile(k.stateFile())
+	defer k.mu.Unlock()
+	if k.killed {
+		return false, false
 	}
-	k.mu.Unlock()
-	if left > 0 {
+	state, _ := os.ReadFile(k.stateFile())
+	if req.Method != http.MethodGet || !bytes.Equal(state, k.state) || time.Now().After(k.now) {
+		k.changes++
+	}
+	k.state, k.now, k.killed = state, time.Now(), k.points.due(k.changes)
+	return true, k.killed
+}
+
+func (k *killer) RoundTrip(req *http.Request) (*http.Response, error) {
+	arrives, last := k.judge(req)
+	if arrives && !last {
 		return k.w.RoundTrip(req)
 	}
-	if left == 0 {
+	if last {
 		defer k.kill()
 		if res, err := k.w.RoundTrip(req); err == nil {
 			res.Body.Close()
@@ -53,16 +98,16 @@ func (k *killer) RoundTrip(req *http.Request) (*http.Response, error) {
 	return nil, errKilled
 }
 
-// killAt reports whether the operation lived to make that call.
-func (w *world) killAt(call int, op operation) bool {
+// killAtNext runs an operation up to the next point, and reports whether there was one.
+func (w *world) killAtNext(points *killPoints, op operation) bool {
 	ctx, cancel := context.WithCancel(w.Context())
 	defer cancel()
-	k := &killer{w: w, left: call, kill: cancel}
+	k := &killer{w: w, points: points, kill: cancel}
 	r, err := open(w.spec, w.dir, w.guests, k)
 	w.must(err)
 	err = op(r, ctx)
 	w.must(r.Close())
-	if k.left > 0 {
+	if !k.killed {
 		w.must(err)
 		return false
 	}
@@ -109,36 +154,35 @@ var drills = []drill{
 	}},
 }
 
-// brief tasks outlast the call that starts them, so a killed command leaves some running.
-func brief(string) time.Duration { return 10 * time.Millisecond }
+// quickTasks outlast the call that starts them, so a killed command leaves some running.
+func quickTasks(string) time.Duration { return 10 * time.Millisecond }
+
+func rollbacks(r node.Request) bool { return strings.HasSuffix(r.Route, "/rollback") }
 
 func TestKilledAtEveryCall(t *testing.T) {
-	stride := 1
-	if testing.Short() {
-		stride = 13
-	}
+	// A drill ends as it began, so the next can use its world, until the log of requests grows long.
+	const killsPerWorld = 16
 	for _, d := range drills {
 		t.Run(d.name, func(t *testing.T) {
 			t.Parallel()
-			call := 1
-			for more := true; more; call += stride {
-				simulate(t, node.Config{Latency: brief}, func(w *world) {
-					defer func() {
-						if w.Failed() {
-							w.Logf("killed at call %d", call)
-						}
-					}()
+			points := everyKillPoint()
+			if testing.Short() {
+				points.stride = 4
+			}
+			defer func() { t.Logf("killed %d times", points.kills) }()
+			for more := true; more; {
+				simulate(t, node.Config{Latency: quickTasks}, func(w *world) {
 					w.do(up)
-					d.before(w)
-					rollbacks := w.count(func(r node.Request) bool { return strings.HasSuffix(r.Route, "/rollback") }, func() { more = w.killAt(call, d.op) })
-					if more && rollbacks > 0 {
-						w.equal("clean, though half reverted", w.status().Dirty == "", false)
+					for i := 0; more && i < killsPerWorld; i++ {
+						d.before(w)
+						if n := w.count(rollbacks, func() { more = w.killAtNext(points, d.op) }); more && n > 0 {
+							w.equal("clean, though half reverted", w.status().Dirty == "", false)
+						}
+						w.do(d.op)
+						d.after(w)
 					}
-					w.do(d.op)
-					d.after(w)
 				})
 			}
-			t.Logf("killed at each of %d calls", call-2)
 		})
 	}
 }
@@ -196,7 +240,7 @@ func TestRandomFaults(t *testing.T) {
 	for seed := range uint64(seeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			t.Parallel()
-			simulate(t, node.Config{Version: 8 + int(seed%2), Latency: brief}, func(w *world) {
+			simulate(t, node.Config{Version: 8 + int(seed%2), Latency: quickTasks}, func(w *world) {
 				random := rand.New(rand.NewPCG(seed, 0))
 				foreign := w.VM(foreignID)
 				w.do(up)

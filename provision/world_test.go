@@ -78,8 +78,8 @@ func startWorld(tb testing.TB, options nodetest.Options) *world {
 	}
 	options.Exec = play
 	cluster := nodetest.Start(tb, options)
-	w := &world{TB: tb, Cluster: cluster, spec: spec, dir: tb.TempDir(), guests: &playedGuests{}, transport: cluster}
-	token := filepath.Join(tb.TempDir(), "token")
+	w := &world{TB: tb, Cluster: cluster, spec: spec, dir: memoryDir(tb), guests: &playedGuests{}, transport: cluster}
+	token := filepath.Join(memoryDir(tb), "token")
 	w.must(os.WriteFile(token, []byte(nodetest.Secret), 0o600))
 	spec.SIEM.Intake = netip.MustParseAddrPort("127.77.0.1:9280")
 	spec.Proxmox = &inventory.Proxmox{
@@ -98,6 +98,17 @@ func startWorld(tb testing.TB, options nodetest.Options) *world {
 	}})
 	w.faults(nil)
 	return w
+}
+
+// memoryDir is TempDir on a file system in memory, if there is one. The state file
+// is flushed at each change, and waiting for a disk would be most of a test's time.
+func memoryDir(tb testing.TB) string {
+	dir, err := os.MkdirTemp("/dev/shm", "labctl-test-")
+	if err != nil {
+		return tb.TempDir()
+	}
+	tb.Cleanup(func() { _ = os.RemoveAll(dir) }) // a folder left behind fails nothing
+	return dir
 }
 
 // faults replaces the cluster's faults.
