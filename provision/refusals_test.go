@@ -2,6 +2,7 @@ package provision
 
 import (
 	"fmt"
+	"net/http"
 	"testing"
 
 	node "labctl.invalid/labctl.git/internal/local/node/pve"
@@ -57,4 +58,18 @@ func TestOldBaselinesKeepTheirShape(t *testing.T) {
 		shapes = append(shapes, w.open().shape([]*vm{v}))
 	}
 	w.equal("shapes", fmt.Sprint(shapes), "[88e57eab61eedc35 5ea7f5801f077e6f cfe8ccf004ee229d]")
+}
+
+func TestANodeThatAnOlderLabctlStartedStillServes(t *testing.T) {
+	bridges := []node.Bridge{{Name: "vmbr0", VLANAware: true}, {Name: "vmbr1", CIDR: "127.77.0.1/22"}}
+	simulate(t, node.Config{Release: "9.1", Nodes: []node.Node{{Name: "pve1", Bridges: bridges}}}, func(w *world) {
+		w.faults(func(r node.Request) (f node.Fault) {
+			if r.Route == "/storage" || r.Route == "/nodes/{node}/firewall/options" {
+				f.Status = http.StatusNotImplemented
+			}
+			return f
+		})
+		w.equal("failures", w.doctor(), "")
+		w.do(up, revert(""))
+	})
 }

@@ -154,6 +154,13 @@ func says(err error, phrases ...string) bool {
 	return false
 }
 
+// unrouted reports whether the server has no such operation. A local node that an
+// older labctl started, and that still runs, lacks some.
+func unrouted(err error) bool {
+	var reply *proxmox.APIError
+	return errors.As(err, &reply) && reply.StatusCode == http.StatusNotImplemented
+}
+
 // Gone reports whether err means that the VM is not on the node.
 func Gone(err error) bool { return says(err, ".conf' does not exist") }
 

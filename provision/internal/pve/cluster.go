@@ -58,7 +58,7 @@ func (c *Client) Release(ctx context.Context) (r Release, _ error) {
 // ChainedStorages returns those that keep snapshots as chains of volumes.
 func (c *Client) ChainedStorages(ctx context.Context) (map[string]bool, error) {
 	var storages []Config
-	if err := c.get(ctx, "/storage", nil, &storages); err != nil {
+	if err := c.get(ctx, "/storage", nil, &storages); err != nil && !unrouted(err) {
 		return nil, fmt.Errorf("reading the storages' settings: %w", err)
 	}
 	chained := map[string]bool{}

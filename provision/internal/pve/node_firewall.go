@@ -26,8 +26,10 @@ type Flow struct {
 // is on. The node's rules come first, then the cluster's, then the cluster's policy.
 func (c *Client) NodeAccepts(ctx context.Context, node string, f Flow) (bool, error) {
 	var options Config
-	if err := c.get(ctx, nodePath(node, "/firewall/options"), nil, &options); err != nil || options["enable"] == "0" {
-		return err == nil, err
+	if err := c.get(ctx, nodePath(node, "/firewall/options"), nil, &options); unrouted(err) || options["enable"] == "0" {
+		return true, nil
+	} else if err != nil {
+		return false, err
 	}
 	for _, path := range []string{nodePath(node, "/firewall/rules"), "/cluster/firewall/rules"} {
 		if action, err := c.firstAction(ctx, path, f); action != "" || err != nil {
