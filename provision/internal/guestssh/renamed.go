@@ -1,4 +1,0 @@
-package guestssh
-
-// BootPatience is the old name of BootTimeout.
-const BootPatience = BootTimeout
