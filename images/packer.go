@@ -195,11 +195,21 @@ func runPacker(ctx context.Context, dir string, log *os.File, env []string, args
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
 	// A failed build also leaves its temporary files, such as the CD of answers, so they go into dir.
 	cmd.Env = slices.Concat(os.Environ(), []string{"CHECKPOINT_DISABLE=1", "PACKER_NO_COLOR=1", "TMPDIR=" + dir}, env)
-	// In a group of its own, Packer gets one interrupt for a Ctrl-C. A second would kill it in mid-request.
+	// In a group of its own, Packer gets one signal for a Ctrl-C. A second would kill it in mid-request.
+	// It has to be SIGTERM: Packer's first process passes that on to the one that builds, and drops SIGINT.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(os.Interrupt) }, packerStopTimeout
+	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, packerStopTimeout
 	if err := cmd.Run(); err != nil {
-		return fmt.Errorf("packer %s: %w; %s ends:\n%s", args[0], cmp.Or(ctx.Err(), err), log.Name(), logTail(log.Name()))
+		return fmt.Errorf("packer %s: %w; %s ends:\n%s", args[0], cmp.Or(ctx.Err(), err), log.Name(), packerLogTail(log.Name()))
 	}
 	return nil
+}
+
+// packerLogTail returns enough of a log to hold a script's error, which Packer follows with many lines of its own.
+func packerLogTail(path string) string {
+	output, _ := os.ReadFile(path) // The error names the file in any case.
+	lines := slices.DeleteFunc(strings.Split(string(output), "\n"), func(line string) bool {
+		return strings.TrimSpace(line) == "" || strings.Contains(line, "aborted: skipping cleanup")
+	})
+	return strings.Join(lines[max(0, len(lines)-25):], "\n")
 }

@@ -140,7 +140,7 @@ func TestPackerGetsItsSecretsByTheEnvironmentAlone(t *testing.T) {
 }
 
 func TestAPackerBuildSaysWhyItFailed(t *testing.T) {
-	recordingPacker(t, "echo no such ISO; exit 1")
+	recordingPacker(t, `echo no such ISO; seq -f 'aborted: skipping cleanup of step %g' 30; exit 1`)
 	build := packerBuild(t, inventory.Ubuntu2404)
 	wantError(t, BuildWithPacker(t.Context(), build), "no such ISO")
 	build.Site.TLS.Fingerprint = strings.Repeat("00", 32)
@@ -173,7 +173,7 @@ func TestAFailedBuildSaysHowToLookIntoItsVM(t *testing.T) {
 }
 
 func TestAnInterruptedPackerGetsToEnd(t *testing.T) {
-	recordingPacker(t, `trap 'echo ended in order; exit 1' INT; echo building; while :; do sleep 0.1; done`)
+	recordingPacker(t, `trap '' INT; trap 'echo ended in order; exit 1' TERM; echo building; for i in $(seq 300); do sleep 0.1; done; exit 1`)
 	build := packerBuild(t, inventory.Ubuntu2404)
 	ctx, interrupt := context.WithCancel(t.Context())
 	go func() {

@@ -40,6 +40,9 @@ func (r *Range) keepFailedBuild(ctx context.Context, c *cluster, system inventor
 		}
 		return v.Set(ctx, v.config, pve.Params{"description": v.mark.String()})
 	})
+	if v.config["name"] == place.Name && v.isTemplate() {
+		return fmt.Errorf("%w\nOnly the cleaning up failed: VM %d is a finished template, and labctl will use it", failure, v.ID)
+	}
 	if v.config["name"] != name {
 		return failure // The build ended before it made a VM.
 	}

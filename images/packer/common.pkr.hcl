@@ -116,6 +116,9 @@ source "proxmox-iso" "template" {
   vm_name       = "building-${var.name}"
   template_name = var.name
 
+  # Without one, the template keeps the plugin's "Packer ephemeral build VM".
+  template_description = "labctl finds this template by its name. Leave that as it is."
+
   cpu_type        = var.cpu_type
   cores           = 2
   memory          = 4096
