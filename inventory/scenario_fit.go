@@ -41,7 +41,7 @@ func (s *Scenario) checkAgainst(r *Range) error {
 		fit.step(path, step)
 	}
 	for _, ref := range s.references() {
-		if doc.Has(ref.path) {
+		if doc.Has(ref.path) || !slices.Contains([]string{"truth.patient_zero", "truth.user", "truth.domain"}, ref.path) {
 			fit.resolve(ref)
 		} else { // a default comes from a step, which is checked itself
 			*ref.name = cmp.Or(r.Resolve(ref.kind, *ref.name), *ref.name)

@@ -2,6 +2,9 @@ package inventory
 
 import (
 	"bytes"
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -54,5 +57,24 @@ func TestAScenarioUsesAStepOnlyFromTheOperatorsFolder(t *testing.T) {
 	steps.loaded.Named("leave_note").Linux = ""
 	if _, err := bind("", ""); err == nil || !strings.Contains(err.Error(), "leave_note has no command for ws01, which runs debian-12") {
 		t.Errorf("without a command for the host: %v", err)
+	}
+}
+
+func TestTheManualsStepExampleFitsTheDemoRange(t *testing.T) {
+	blocks := regexp.MustCompile("(?s)```yaml\n(.*?)```").FindAllSubmatch(sampleFile(t, "../docs/extending.md"), 2)
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "step.yaml"), blocks[0][1], 0o600); err != nil {
+		t.Fatal(err)
+	}
+	steps, err := LoadSteps(dir)
+	var s *Scenario
+	if err == nil {
+		s, err = steps.parseScenario("note.yaml", blocks[1][1])
+	}
+	if err == nil {
+		_, err = s.Bind(rangeForScenarios(t, "demo"), 0)
+	}
+	if err != nil {
+		t.Error(err)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"testing"
 
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/epoch"
 	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/internal/testutil/gatewaytest"
@@ -147,7 +148,7 @@ func (r *Range) ResetUser(_ context.Context, user string) error {
 
 // Plant returns a tank whose level is its setpoint.
 func (r *Range) Plant(context.Context) (epoch.Plant, error) {
-	blind := slices.ContainsFunc(slices.Concat(r.Spec.HostsWith(inventory.RolePLC), r.Spec.HostsWith(inventory.RoleHMI)),
+	blind := slices.ContainsFunc(slices.Concat(r.Spec.HostsThat(catalog.RunsProcess), r.Spec.HostsThat(catalog.ShowsProcess)),
 		func(host *inventory.Host) bool { return r.isContained(host.Name) })
 	err := r.fault("Plant")
 	r.mu.Lock()
