@@ -69,6 +69,14 @@ func TestARevertWaitsOutTheCleanupLock(t *testing.T) {
 	})
 }
 
+func TestAColdRevertWaitsForTheStart(t *testing.T) {
+	simulate(t, node.Config{Latency: slow("qmstart", 5*time.Second)}, func(w *world) {
+		w.do(up, func(r *Range, ctx context.Context) error { return r.Snapshot(ctx, "cold", true) }, revert("cold"))
+		w.once("POST", "/status/start", node.Fault{TaskError: "cannot allocate memory"})
+		w.refuses(revert("cold"), "dirty", "cannot allocate memory")
+	})
+}
+
 func TestSilentGuestsStarveNoOtherCall(t *testing.T) {
 	simulateWith(t, nodetest.Options{AgentDelay: time.Minute}, func(w *world) {
 		for len(w.spec.Hosts) < 41 {

@@ -122,11 +122,12 @@ func (v VM) DeleteSnapshot(ctx context.Context, name string) error {
 	return v.client.run(ctx, http.MethodDelete, v.path("/snapshot/"+name), nil)
 }
 
-// Rollback returns the VM to a snapshot and leaves it running.
+// Rollback returns the VM to a snapshot and leaves it running. It does not use
+// the parameter start, whose task outlives the rollback's and fails unseen.
 func (v VM) Rollback(ctx context.Context, to Snapshot) error {
-	var params Params
-	if to.VMState == 0 {
-		params = Params{"start": 1}
+	err := v.client.run(ctx, http.MethodPost, v.path("/snapshot/"+to.Name+"/rollback"), nil)
+	if err != nil || to.VMState != 0 {
+		return err
 	}
-	return v.client.run(ctx, http.MethodPost, v.path("/snapshot/"+to.Name+"/rollback"), params)
+	return v.Power(ctx, "start", nil)
 }
