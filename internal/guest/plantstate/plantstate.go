@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"labctl.invalid/labctl.git/internal/base/wait"
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/guest"
 	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/inventory"
@@ -33,7 +34,7 @@ type Reading struct {
 
 // Read asks the PLCs and HMIs over the management network, so isolation does not hinder it.
 func Read(ctx context.Context, spec *inventory.Range, all remote.Machines) (Reading, error) {
-	plcs := spec.HostsWith(inventory.RolePLC)
+	plcs := spec.HostsThat(catalog.RunsProcess)
 	if len(plcs) == 0 {
 		return Reading{}, errors.New("the range has no PLC")
 	}
@@ -49,7 +50,7 @@ func Read(ctx context.Context, spec *inventory.Range, all remote.Machines) (Read
 		state.Unsafe = state.Unsafe || tank.Unsafe
 		state.UnsafeSeconds += tank.UnsafeSeconds
 	}
-	for _, host := range spec.HostsWith(inventory.RoleHMI) {
+	for _, host := range spec.HostsThat(catalog.ShowsProcess) {
 		var view guest.View
 		if err := askGuest(ctx, all[host.Name], hmiAddress, &view); err != nil {
 			return Reading{}, fmt.Errorf("reading the HMI on %s: %w", host.Name, err)
