@@ -20,11 +20,19 @@ import (
 // Server returns the cluster that LABCTL_TEST_SEARCH_URL names, or else an
 // OpenSearch that this process starts once and that ends with it. Under -short
 // the test is skipped.
+//
+// For a cluster with security on, LABCTL_TEST_SEARCH_USER and
+// LABCTL_TEST_SEARCH_PASSWORD give the account, and LABCTL_TEST_SEARCH_CA_FILE
+// the authority of its certificate.
 func Server(tb testing.TB) inventory.Server {
 	tb.Helper()
 	testenv.Long(tb, "a search cluster")
 	if url := os.Getenv("LABCTL_TEST_SEARCH_URL"); url != "" {
-		return inventory.Server{URL: url}
+		server := inventory.Server{URL: url, TLS: inventory.TLS{CAFile: os.Getenv("LABCTL_TEST_SEARCH_CA_FILE")}}
+		if server.User = os.Getenv("LABCTL_TEST_SEARCH_USER"); server.User != "" {
+			server.Password.Env = "LABCTL_TEST_SEARCH_PASSWORD"
+		}
+		return server
 	}
 	own.Do(func() { own.url, own.err = start(testenv.Cache(tb)) })
 	if own.err != nil {
