@@ -51,6 +51,7 @@ func (s *Store) accessTrials() []accessTrial {
 		{"ask for its version", esapi.InfoRequest{}},
 		{"make index templates", esapi.IndicesPutIndexTemplateRequest{Name: own[0], Body: search.Body(search.Object{"index_patterns": own, "composed_of": own})}},
 		{"create labctl-*", esapi.IndicesCreateRequest{Index: own[0], Body: search.Body(search.Object{"settings": search.Object{"no_such_setting": 1}})}},
+		// OpenSearch notices the missing index first. There the next trial stands for writing.
 		{"write to labctl-*", esapi.BulkRequest{Index: own[0], Body: strings.NewReader(`{"delete":{"_id":"absent"}}` + "\n")}},
 		{"delete from labctl-*", esapi.DeleteByQueryRequest{Index: own, Body: search.Body(everything())}},
 		{"refresh labctl-*", esapi.IndicesRefreshRequest{Index: own}},
