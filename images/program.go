@@ -23,19 +23,54 @@ import (
 
 const programName = "labctl-guest"
 
-// programDigest identifies the source of labctl-guest, without its tests.
-var programDigest = sync.OnceValue(func() string {
+// programModules are the modules that labctl-guest links. A test holds the list to what go finds.
+var programModules = []string{
+	"github.com/elastic/go-libaudit/v2", "github.com/goburrow/serial", "github.com/kballard/go-shellquote",
+	"github.com/simonvetter/modbus", "golang.org/x/sync", "golang.org/x/sys",
+}
+
+var programDigest = sync.OnceValue(func() string { return sourceDigest(labctl.GuestSource) })
+
+// sourceDigest identifies what goes into labctl-guest: its own files without
+// the tests, and the versions of its modules. The rest of go.mod and go.sum is
+// left out, or a new dependency of labctl's would renew every baseline.
+func sourceDigest(source fs.FS) string {
 	sum := sha256.New()
 	// Embedded files are always readable.
-	_ = fs.WalkDir(labctl.GuestSource, ".", func(path string, entry fs.DirEntry, _ error) error {
-		if !entry.IsDir() && !strings.HasSuffix(path, "_test.go") && !strings.Contains(path, "/testdata/") {
-			data, _ := labctl.GuestSource.ReadFile(path)
-			fmt.Fprintf(sum, "%s %d\n%s", path, len(data), data)
+	_ = fs.WalkDir(source, ".", func(path string, entry fs.DirEntry, _ error) error {
+		if entry.IsDir() || path == "go.sum" || strings.HasSuffix(path, "_test.go") || strings.Contains(path, "/testdata/") {
+			return nil
 		}
+		data, _ := fs.ReadFile(source, path)
+		if path == "go.mod" {
+			data = []byte(strings.Join(moduleVersions(string(data)), "\n"))
+		}
+		fmt.Fprintf(sum, "%s %d\n%s", path, len(data), data)
 		return nil
 	})
 	return hex.EncodeToString(sum.Sum(nil))
-})
+}
+
+// moduleVersions returns the lines of a go.mod that name one of programModules.
+func moduleVersions(goMod string) []string {
+	var versions []string
+	for line := range strings.Lines(goMod) {
+		line, _, _ = strings.Cut(line, "//")
+		words := strings.Fields(line)
+		if i := slices.IndexFunc(words, func(word string) bool { return slices.Contains(programModules, word) }); i >= 0 {
+			versions = append(versions, strings.Join(words[i:], " "))
+		}
+	}
+	slices.Sort(versions)
+	return versions
+}
+
+// BuildProgram puts labctl-guest into the cache folder ahead of need. Without
+// it, [Guests.Configure] builds the program when the first guest waits for it.
+func BuildProgram(ctx context.Context, cache string) error {
+	_, err := loadProgram(ctx, cache)
+	return err
+}
 
 // loadProgram returns labctl-guest for linux/amd64. It prefers a build of the
 // embedded source, which cannot be stale, to the file beside labctl.
