@@ -25,9 +25,10 @@ func localCommand(a *cli) *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    a.startLocal,
 	}, &cobra.Command{
-		Use:     "stop",
-		Short:   "End the local node, its VMs, the search cluster and the intake",
-		Long:    "End the local node, its VMs, the search cluster and the intake. Disks, snapshots and indices stay.",
+		Use:   "stop",
+		Short: "End the local node, its VMs, the search cluster and the intake",
+		Long: "End the local node, its VMs, the search cluster and the intake. The VMs are saved with their memory, and\n" +
+			"'labctl up' resumes them as they were. Disks, snapshots and indices stay.",
 		Example: "  labctl local stop",
 		Args:    cobra.NoArgs,
 		RunE:    a.stopLocal,

@@ -46,6 +46,8 @@ type Options struct {
 	// Accelerator is "kvm" or "tcg". The default is LABCTL_ACCEL or, without
 	// that, KVM if a guest boots on it.
 	Accelerator string
+	// Hibernate makes Close save the memory of running VMs, for their next start to resume.
+	Hibernate bool
 	// Log, if set, gets a line for each VM that starts.
 	Log *slog.Logger
 }
@@ -94,7 +96,11 @@ func (n *Node) start(options Options) error {
 	if n.backend, err = qemu.New(n.dir, network, accel, log); err != nil {
 		return err
 	}
-	n.undo = append(n.undo, n.backend.Close)
+	if options.Hibernate {
+		n.undo = append(n.undo, n.backend.Hibernate)
+	} else {
+		n.undo = append(n.undo, n.backend.Close)
+	}
 	api, err := n.serveAPI(id)
 	if err != nil {
 		return err
@@ -182,7 +188,7 @@ func (n *Node) Accelerator() string { return n.backend.Accelerator() }
 // ConsoleLog returns the file with what a VM has written to its serial port since it started.
 func (n *Node) ConsoleLog(vmid int) string { return n.backend.ConsoleLog(vmid) }
 
-// Close cuts every VM's power and returns once its QEMU has gone. Disks and snapshots stay.
+// Close returns once every VM's QEMU has gone. Disks and snapshots stay.
 func (n *Node) Close() {
 	n.closing.Do(func() {
 		for _, undo := range slices.Backward(n.undo) {

@@ -55,7 +55,7 @@ func Serve(ctx context.Context, name string, in io.Reader, out io.Writer) error 
 }
 
 func serveNode(ctx context.Context, c config, ready func(any) error) error {
-	node, err := node.Start(ctx, node.Options{Dir: nodeDir(c.Dirs), Log: slog.Default()})
+	node, err := node.Start(ctx, node.Options{Dir: nodeDir(c.Dirs), Hibernate: true, Log: slog.Default()})
 	if err != nil {
 		return err
 	}

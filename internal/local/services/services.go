@@ -168,7 +168,8 @@ func (s *Services) StopStarted() error {
 	return s.stop(names)
 }
 
-// Stop ends every service and returns their names. Disks, snapshots and indices stay.
+// Stop ends every service and returns their names. The VMs hibernate, and disks,
+// snapshots and indices stay.
 func (s *Services) Stop() ([]string, error) {
 	names, err := registry(s.Dirs).Running()
 	if err != nil {

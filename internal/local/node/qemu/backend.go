@@ -57,14 +57,16 @@ func New(dir string, network *vnet.Switch, accel string, log *slog.Logger) (*Bac
 }
 
 // Close ends every QEMU process and lets no more start.
-func (b *Backend) Close() {
+func (b *Backend) Close() { b.endAll((*process).end) }
+
+func (b *Backend) endAll(end func(*process)) {
 	b.mu.Lock()
 	b.closed = true
 	processes := slices.Collect(maps.Values(b.running))
 	b.mu.Unlock()
 	var ending sync.WaitGroup
 	for _, p := range processes {
-		ending.Go(p.end)
+		ending.Go(func() { end(p) })
 	}
 	ending.Wait()
 }
@@ -108,7 +110,7 @@ func (b *Backend) start(ctx context.Context, m pve.Machine, snapshot string) err
 	if err != nil {
 		return err
 	}
-	p, err := launch(ctx, launching{dir: dir, machine: m, accel: accel, snapshot: snapshot, network: b.network})
+	p, err := b.wake(ctx, launching{dir: dir, machine: m, accel: accel, snapshot: snapshot, network: b.network})
 	if err != nil {
 		return err
 	}

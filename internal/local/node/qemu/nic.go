@@ -48,6 +48,7 @@ func (p *process) connect(ctx context.Context, wanted []pve.NIC) error {
 			return err
 		}
 	}
+	p.machine.NICs = wanted
 	return nil
 }
 

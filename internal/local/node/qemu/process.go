@@ -38,15 +38,16 @@ type process struct {
 	network *vnet.Switch
 	exited  chan struct{}
 
-	mu   sync.Mutex // guards what follows
-	nics map[int]*pluggedNIC
+	mu      sync.Mutex // guards what follows
+	machine pve.Machine
+	nics    map[int]*pluggedNIC
 }
 
 // launch returns once the guest's CPUs run.
 func launch(ctx context.Context, l launching) (*process, error) {
 	p := &process{
 		cmd: exec.Command(emulator, l.args()...), network: l.network,
-		exited: make(chan struct{}), nics: map[int]*pluggedNIC{},
+		exited: make(chan struct{}), machine: l.machine, nics: map[int]*pluggedNIC{},
 	}
 	p.cmd.Dir, p.cmd.SysProcAttr = l.dir, tiedToParent()
 	if err := p.spawn(l); err != nil {
