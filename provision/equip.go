@@ -20,6 +20,7 @@ func (r *Range) equip(ctx context.Context, v *vm, publicKey string) (changed boo
 	if err := v.reread(ctx); err != nil || len(r.differences(v.config, v.mark, publicKey)) == 0 {
 		return false, err
 	}
+	defer v.phase(ctx, "setting its hardware")()
 	if err := r.halt(ctx, v, "shutdown", pve.Params{"timeout": shutdownSeconds, "forceStop": 1}); err != nil {
 		return true, err
 	}
@@ -132,6 +133,7 @@ func (r *Range) halt(ctx context.Context, v *vm, action string, params pve.Param
 
 // boot leaves the VM running, with its agent answering and its clock set.
 func (r *Range) boot(ctx context.Context, v *vm) error {
+	defer v.phase(ctx, "booting")()
 	m, err := r.machine(v)
 	if err != nil {
 		return err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"labctl.invalid/labctl.git/internal/base/progress"
 	"labctl.invalid/labctl.git/inventory"
 	"labctl.invalid/labctl.git/provision/internal/pve"
 )
@@ -63,6 +64,11 @@ func (v *vm) String() string {
 		return fmt.Sprintf("VM %d", v.ID)
 	}
 	return v.mark.Host
+}
+
+// phase shows what the VM's host waits for, until done is called.
+func (v *vm) phase(ctx context.Context, name string) (done func()) {
+	return progress.Phase(progress.Host(ctx, v.String()), "%s", name)
 }
 
 func (v *vm) isTemplate() bool { return v.config["template"] == "1" }

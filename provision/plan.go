@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"labctl.invalid/labctl.git/internal/base/progress"
 	"labctl.invalid/labctl.git/inventory"
 	"labctl.invalid/labctl.git/provision/internal/pve"
 )
@@ -53,6 +54,20 @@ type plan struct {
 func (p *plan) add(action, host, format string, args ...any) {
 	p.changes = append(p.changes, Change{action, host, fmt.Sprintf(format, args...)})
 	p.renew = p.renew || slices.Contains([]string{"remove", "create", "replace", "update", "configure"}, action)
+}
+
+// announce says what the plan does to VMs that exist, and why, before any of it is done.
+func (p *plan) announce(ctx context.Context) {
+	for _, c := range p.changes {
+		if verb := announced[c.Action]; verb != "" {
+			progress.Printf(ctx, "up will %s: %s", strings.TrimSpace(verb+" "+c.Host), c.Detail)
+		}
+	}
+}
+
+// announced words the actions that discard something of a guest's.
+var announced = map[string]string{
+	"revert": "revert the range", "remove": "remove", "replace": "rebuild", "update": "change", "configure": "reconfigure",
 }
 
 // kept returns the VMs that stay.
@@ -196,7 +211,7 @@ func (r *Range) planKept(ctx context.Context, s *state, p *plan) error {
 			own.add("claim", name, "VLAN %d for isolating it", sl.mark.Quarantine)
 		}
 		if s.Software[name] != sl.fingerprint || s.Sealing == byUp {
-			own.add("configure", name, "its roles, files or scripts are not the baseline's")
+			own.add("configure", name, "its roles, files or scripts, or what labctl installs for them, are not the baseline's")
 		}
 		gaps, err := sl.vm.FenceGaps(ctx, r.fence(sl.vm.ID))
 		if err != nil {

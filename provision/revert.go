@@ -17,10 +17,10 @@ import (
 )
 
 const (
-	// markPatience keeps a guest that hangs from holding up its own cure.
-	markPatience = 20 * time.Second
-	// servicePatience is how long the services of a guest that has just booted may take.
-	servicePatience = 3 * time.Minute
+	// markTimeout keeps a guest that hangs from holding up its own cure.
+	markTimeout = 20 * time.Second
+	// serviceTimeout is how long the services of a guest that has just booted may take.
+	serviceTimeout = 3 * time.Minute
 )
 
 // Timing is how long a revert took. The phases add up to Total.
@@ -89,7 +89,7 @@ func (r *Range) revert(ctx context.Context, s *state, name string) (t Timing, _ 
 // or broken needs the revert all the more, so that is no failure.
 func (r *Range) markAll(ctx context.Context, vms []*vm) string {
 	marker := fmt.Sprintf("%.12x", rand.Text())
-	ctx, cancel := context.WithTimeout(ctx, markPatience)
+	ctx, cancel := context.WithTimeout(ctx, markTimeout)
 	defer cancel()
 	err := each(vms, func(v *vm) error {
 		if power, err := v.State(ctx); err != nil || power != pve.Running {
@@ -118,6 +118,7 @@ func (r *Range) restoreAll(ctx context.Context, vms []*vm, name string) (rolledB
 		rolledBack = time.Now()
 		mu.Unlock()
 		if v.snapshots[name].VMState == 0 {
+			defer v.phase(ctx, "booting")()
 			if err := v.AwaitAgent(ctx, guestssh.BootTimeout); err != nil {
 				return fmt.Errorf("booting: %w", err)
 			}
@@ -128,6 +129,7 @@ func (r *Range) restoreAll(ctx context.Context, vms []*vm, name string) (rolledB
 }
 
 func (r *Range) rollBack(ctx context.Context, v *vm, name string) error {
+	defer v.phase(ctx, "rolling back")()
 	m, err := r.machine(v)
 	if err != nil {
 		return err
@@ -145,6 +147,7 @@ func (r *Range) rollBack(ctx context.Context, v *vm, name string) error {
 }
 
 func (r *Range) resume(ctx context.Context, v *vm) error {
+	defer v.phase(ctx, "setting the clock")()
 	m, err := r.machine(v)
 	if err == nil {
 		err = pve.Retry(ctx, func() error { return r.software.Resume(ctx, m) })
@@ -227,13 +230,14 @@ func (r *Range) checkVM(ctx context.Context, v *vm, publicKey string) error {
 
 // checkGuest runs the software's checks. A guest that has just booted gets time to pass them.
 func (r *Range) checkGuest(ctx context.Context, v *vm, marker string, booted bool) error {
+	defer v.phase(ctx, "checking")()
 	m, err := r.machine(v)
 	if err != nil {
 		return err
 	}
 	for start := time.Now(); ; {
 		err := r.software.Check(ctx, m, marker)
-		if err == nil || !booted || time.Since(start) > servicePatience || wait.For(ctx, time.Second) != nil {
+		if err == nil || !booted || time.Since(start) > serviceTimeout || wait.For(ctx, time.Second) != nil {
 			return err
 		}
 	}

@@ -115,6 +115,7 @@ func (v *vm) readSnapshots(ctx context.Context) (err error) {
 // just after a revert boots from that snapshot's disk.
 func (r *Range) flush(ctx context.Context, vms []*vm) error {
 	return each(vms, func(v *vm) error {
+		defer v.phase(ctx, "writing its caches to disk")()
 		m, err := r.machine(v)
 		if err == nil {
 			err = pve.Retry(ctx, func() error { return r.software.Flush(ctx, m) })
@@ -149,6 +150,7 @@ func (r *Range) takeSet(ctx context.Context, vms []*vm, name string, cold bool) 
 	shape := r.shape(vms)
 	description := fmt.Sprintf("labctl,version=1,set=%s,shape=%s", rand.Text(), shape)
 	err := each(vms, func(v *vm) error {
+		defer v.phase(ctx, "saving the snapshot")()
 		r.disconnect(v) // or every revert would bring back a dead session
 		err := r.task(ctx, v, func() error {
 			if err := v.readSnapshots(ctx); err != nil || v.snapshots[name].Name != "" {

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	"labctl.invalid/labctl.git/internal/base/progress"
-	"labctl.invalid/labctl.git/inventory"
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/provision/internal/guestssh"
 )
 
@@ -32,6 +32,7 @@ func (r *Range) Up(ctx context.Context) (changes []Change, err error) {
 			return err
 		}
 		changes = append(changes, p.changes...)
+		p.announce(ctx)
 		if p.renew {
 			return r.rebuild(ctx, s, p)
 		}
@@ -164,12 +165,12 @@ func (r *Range) configure(ctx context.Context, s *state, p *plan, vms []*vm, res
 	if err := r.retire(ctx, s, p, all); err != nil {
 		return err
 	}
-	newForest := slices.ContainsFunc(p.slots, func(sl *slot) bool { return sl.vm == nil && sl.host.Has(inventory.RoleDC) })
+	newForest := slices.ContainsFunc(p.slots, func(sl *slot) bool { return sl.vm == nil && sl.host.Is(catalog.ServesDirectory) })
 	var changed []string
 	for _, sl := range p.slots {
 		name := sl.host.Name
 		if sl.vm == nil || restarted[name] || s.Software[name] != sl.fingerprint || s.Sealing != "" ||
-			newForest && sl.host.Has(inventory.RoleMember) {
+			newForest && sl.host.Is(catalog.JoinsDomain) {
 			changed = append(changed, name)
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"labctl.invalid/labctl.git/internal/base/progress"
 	node "labctl.invalid/labctl.git/internal/local/node/pve"
 	"labctl.invalid/labctl.git/inventory"
 	"labctl.invalid/labctl.git/provision/internal/pve"
@@ -107,6 +108,37 @@ func TestChangesRenewTheBaselineWithoutLeftovers(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestUpSaysWhatItRebuildsBeforeItsFirstWrite(t *testing.T) {
+	simulate(t, node.Config{}, func(w *world) {
+		w.do(up)
+		w.AddTemplate(500, "newer")
+		w.spec.Hosts[1].Template = "newer"
+		var said strings.Builder
+		var before string
+		var first sync.Once
+		w.faults(func(r node.Request) (none node.Fault) {
+			if r.Writes() {
+				first.Do(func() { before = said.String() })
+			}
+			return none
+		})
+		w.do(func(r *Range, ctx context.Context) error { return up(r, progress.To(ctx, firstLines{&said})) })
+		for _, want := range []string{"up will revert the range", "up will rebuild ws01: ", "because it was cloned from labctl-debian-12-aaaa"} {
+			w.equal(fmt.Sprintf("%q has %q", before, want), strings.Contains(before, want), true)
+		}
+	})
+}
+
+// firstLines keeps only what up announces, so that later lines do not race with a reader.
+type firstLines struct{ text *strings.Builder }
+
+func (f firstLines) Write(line []byte) (int, error) {
+	if strings.Contains(string(line), "up will") {
+		f.text.Write(line)
+	}
+	return len(line), nil
 }
 
 func TestUpStartsStoppedGuestsAndKeepsTheirDisks(t *testing.T) {

@@ -70,7 +70,8 @@ func upCommand(a *cli) *cobra.Command {
 		Use:   "up",
 		Short: "Make the range match its file, and take the baseline",
 		Long: "Make the range match its file, and take the baseline snapshot. It starts the local node and the search\n" +
-			"cluster and builds the Debian image if the range needs them. After any interruption, run it again.",
+			"cluster and builds the Debian image if the range needs them. It says what it will rebuild, and why,\n" +
+			"before it does. A range that matches its file keeps its state. After any interruption, run it again.",
 		Example: "  labctl up",
 		GroupID: groupRange,
 		Args:    cobra.NoArgs,
