@@ -7,8 +7,8 @@ import (
 	"regexp"
 	"strings"
 
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/guest/remote"
-	"labctl.invalid/labctl.git/inventory"
 )
 
 var domainPattern = regexp.MustCompile(`^([a-z0-9_-]{1,63}\.)*[a-z0-9_-]{1,63}$`)
@@ -23,7 +23,7 @@ func (g *Guests) BlockDomain(ctx context.Context, all remote.Machines, domain st
 	if g.spec.Host(name) != nil {
 		return fmt.Errorf("blocking %s: that is a host of the range, which can be isolated", name)
 	}
-	err := onHosts(all, g.spec.HostsWith(inventory.RoleRouter), func(m remote.Machine) error {
+	err := onHosts(all, g.spec.HostsThat(catalog.Routes), func(m remote.Machine) error {
 		return run(ctx, m, bash("block.sh", variables{"domain": name}))
 	})
 	if err != nil {
@@ -41,7 +41,7 @@ func (g *Guests) ResetUser(ctx context.Context, all remote.Machines, user string
 	}
 	// Every controller is told, so that nothing waits for replication.
 	password := derivePassword(rand.Text(), user)
-	err := g.onSystems(all, g.spec.HostsWith(inventory.RoleDC), func(sys system, m remote.Machine) error {
+	err := g.onSystems(all, g.spec.HostsThat(catalog.ServesDirectory), func(sys system, m remote.Machine) error {
 		return sys.setPassword(ctx, m, user, password)
 	})
 	if err != nil {

@@ -52,6 +52,9 @@ func (d Disk) Built() bool {
 	return err == nil
 }
 
+// sambaPath names the archive of the disk's Samba that is built with it.
+func (d Disk) sambaPath() string { return strings.TrimSuffix(d.Path, ".qcow2") + "-samba.tar" }
+
 // BuildDebian builds the Debian 12 disk unless the cache folder has it.
 // Concurrent calls share one build, and a failed build leaves only its log.
 func BuildDebian(ctx context.Context, cache string) (Disk, error) {
@@ -94,14 +97,22 @@ func buildDebian(ctx context.Context, disk Disk) error {
 	if err := runMmdebstrap(ctx, work, filepath.Join(dir, "build.log")); err != nil {
 		return err
 	}
-	built, err := os.Open(filepath.Join(work, "disk.qcow2"))
+	if err := keepFile(filepath.Join(work, "samba.tar"), disk.sambaPath()); err != nil {
+		return err
+	}
+	return keepFile(filepath.Join(work, "disk.qcow2"), disk.Path)
+}
+
+// keepFile moves a file into the cache once it is on the disk.
+func keepFile(from, to string) error {
+	built, err := os.Open(from)
 	if err != nil {
 		return err
 	}
 	if err := errors.Join(built.Sync(), built.Close()); err != nil {
 		return err
 	}
-	return os.Rename(built.Name(), disk.Path)
+	return os.Rename(from, to)
 }
 
 func checkBuildTools() error {
@@ -138,14 +149,16 @@ func debianArguments() []string {
 	return []string{
 		"--variant=apt", "--architectures=amd64", "--format=null", "--skip=cleanup",
 		"--include=" + strings.Join(debianPackages(""), ","),
-		"--dpkgopt=force-unsafe-io",
-		"--dpkgopt=path-exclude=/usr/share/man/*",
-		"--dpkgopt=path-exclude=/usr/share/locale/*",
-		"--dpkgopt=path-exclude=/usr/share/doc/*",
-		"--dpkgopt=path-include=/usr/share/doc/*/copyright",
+		// Starting with a merged /usr saves usrmerge and all of Perl, and Samba needs only gpg of gnupg.
+		`--setup-hook=for dir in bin sbin lib lib64; do mkdir -p "$1/usr/$dir" && ln -s "usr/$dir" "$1/$dir"; done`,
+		`--setup-hook=printf 'Package: usrmerge gnupg\nPin: version *\nPin-Priority: -1\n' >"$1/etc/apt/preferences.d/labctl"`,
+		// With --dpkgopt, mmdebstrap would start Python for each essential package.
+		"--extract-hook=upload debian/dpkg.cfg /etc/dpkg/dpkg.cfg.d/labctl",
 		`--customize-hook=mkdir "$1/build"`,
 		"--customize-hook=sync-in debian /build",
 		`--customize-hook=chroot "$1" sh /build/system.sh`,
+		`--customize-hook=chroot "$1" sh /build/samba.sh`,
+		"--customize-hook=download /build/samba.tar samba.tar",
 		`--customize-hook=chroot "$1" sh /build/disk.sh`,
 		`--customize-hook=qemu-img convert -f raw -O qcow2 "$1/build/disk.raw" "$1/build/disk.qcow2"`,
 		"--customize-hook=download /build/disk.qcow2 disk.qcow2",

@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/go-multierror"
 
 	"labctl.invalid/labctl.git/internal/base/progress"
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/inventory"
 )
@@ -151,11 +152,12 @@ func (g *Guests) hostsIn(plans map[string][]step) []*inventory.Host {
 }
 
 func runStage(ctx context.Context, m remote.Machine, steps []step, current stage) error {
+	ctx = progress.Host(ctx, m.Host().Name)
 	for _, s := range steps {
 		if s.stage != current {
 			continue
 		}
-		done := progress.Step(ctx, "%s: %s", m.Host().Name, s.name)
+		done := progress.Step(ctx, "%s", s.name)
 		stepCtx, cancel := context.WithTimeout(ctx, stepTimeout)
 		err := s.run(stepCtx, m)
 		cancel()
@@ -197,14 +199,14 @@ func (g *Guests) hostsWhere(keep func(*inventory.Host) bool) []*inventory.Host {
 
 // firstDC returns the controller that creates the forest, or nil.
 func (g *Guests) firstDC() *inventory.Host {
-	if controllers := g.spec.HostsWith(inventory.RoleDC); len(controllers) > 0 {
+	if controllers := g.spec.HostsThat(catalog.ServesDirectory); len(controllers) > 0 {
 		return controllers[0]
 	}
 	return nil
 }
 
 func inDomain(host *inventory.Host) bool {
-	return host.Has(inventory.RoleDC) || host.Has(inventory.RoleMember)
+	return host.Is(catalog.InDomain)
 }
 
 // onHosts calls do for the hosts at once and lets every call finish, so that

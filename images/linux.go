@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/guest"
 	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/inventory"
@@ -63,17 +64,22 @@ func scriptStep(at stage, name, script string, vars variables, secrets func() (v
 
 func (l linux) steps(host *inventory.Host) ([]step, error) {
 	steps := []step{l.baseStep(host)}
-	if host.Has(inventory.RoleRouter) {
+	if host.Is(catalog.Routes) {
 		steps = append(steps, scriptStep(stageBase, "setting up the router", "router.sh",
 			variables{"firewall": firewall(l.spec), "dns": dnsConfig(l.spec), "dns_log": guest.DNSLog}, nil))
 	}
 	steps = append(steps, l.domainSteps(host)...)
+	for _, role := range catalog.RolesNamed(host.Roles) {
+		if role.LinuxScript != "" {
+			steps = append(steps, scriptStep(stageMember, "setting up the role "+role.Name, role.LinuxScript, variables{"name": host.Name}, nil))
+		}
+	}
 	return append(steps, l.programSteps(host)...), nil
 }
 
 func (l linux) baseStep(host *inventory.Host) step {
 	names, resolver := host.Name, "nameserver "+l.spec.NetworkOf(host.Addresses[0]).Gateway().String()
-	if host.Has(inventory.RoleRouter) {
+	if host.Is(catalog.Routes) {
 		resolver = "nameserver 127.0.0.1"
 	}
 	if l.spec.Domain != nil {
@@ -112,20 +118,20 @@ func (l linux) programConfig(host *inventory.Host) guest.Config {
 		Intake: l.spec.SIEM.Intake.String(),
 		Hosts:  map[string]string{},
 		Audit:  l.spec.SIEM.Agent == inventory.AgentSensor,
-		Samba:  host.Has(inventory.RoleDC),
-		PLC:    host.Has(inventory.RolePLC),
+		Samba:  host.Is(catalog.ServesDirectory),
+		PLC:    host.Is(catalog.RunsProcess),
 	}
 	for _, other := range l.spec.Hosts {
 		for _, address := range other.Addresses {
 			config.Hosts[address.String()] = other.Name
 		}
 	}
-	if host.Has(inventory.RoleRouter) {
+	if host.Is(catalog.Routes) {
 		config.Sink = net.JoinHostPort(sinkAddress(l.spec).String(), "80")
 	}
 	// The nth HMI shows the nth PLC, or else the last.
-	plcs := l.spec.HostsWith(inventory.RolePLC)
-	for i, hmi := range l.spec.HostsWith(inventory.RoleHMI) {
+	plcs := l.spec.HostsThat(catalog.RunsProcess)
+	for i, hmi := range l.spec.HostsThat(catalog.ShowsProcess) {
 		if hmi.Name == host.Name && len(plcs) > 0 {
 			config.HMI = plcs[min(i, len(plcs)-1)].Addresses[0].String()
 		}
@@ -211,12 +217,8 @@ func (linux) check(ctx context.Context, m remote.Machine, marker, probe string) 
 // roleServices returns the systemd units that a host's roles run.
 func roleServices(host *inventory.Host) []string {
 	var services []string
-	for _, role := range host.Roles {
-		services = append(services, map[inventory.Role][]string{
-			inventory.RoleRouter: {"nftables", "labctl-dns"},
-			inventory.RoleDC:     {"samba-ad-dc"},
-			inventory.RoleMember: {"smbd", "winbind"},
-		}[role]...)
+	for _, role := range catalog.RolesNamed(host.Roles) {
+		services = append(services, role.Services...)
 	}
 	return services
 }

@@ -149,7 +149,7 @@ func TestImageBuildFailsClearlyAndThenResumes(t *testing.T) {
 
 	install("apt-get", "echo Debian bookworm main http://ann:secret@mirror.test/")
 	install("mmdebstrap", `case $* in *secret*) exit 1; esac; read -r source; test "$source" = "deb http://ann:secret@mirror.test/ bookworm main" && `+
-		"test -f debian/disk.sh && test ! -e disk.qcow2 && echo whole >disk.qcow2")
+		"test -f debian/disk.sh && test ! -e disk.qcow2 && echo whole >disk.qcow2 && : >samba.tar")
 	disk, err := BuildDebian(t.Context(), cache)
 	if err != nil || !disk.Built() {
 		t.Fatalf("got %v", err)

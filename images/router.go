@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"strings"
 
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/guest"
 	"labctl.invalid/labctl.git/inventory"
 )
@@ -125,7 +126,7 @@ func dnsConfig(spec *inventory.Range) string {
 			names = host.Name + "." + spec.Domain.Name + "," + host.Name
 		}
 		lines = append(lines, fmt.Sprintf("host-record=%s,%s", names, host.Addresses[0]))
-		if host.Has(inventory.RoleDC) {
+		if host.Is(catalog.ServesDirectory) {
 			lines = append(lines, fmt.Sprintf("server=/%s/%s", spec.Domain.Name, host.Addresses[0]))
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/guest"
 	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/inventory"
@@ -23,6 +24,7 @@ func (l linux) domainSteps(host *inventory.Host) []step {
 		"realm": strings.ToUpper(domain.Name), "netbios": domain.NetBIOS,
 		"address": host.Addresses[0].String(), "first_dc": first.Name + "." + domain.Name,
 	}
+	vars["forest"] = vars["realm"] + " " + vars["netbios"] + " " + vars["address"]
 	credentials := func() (variables, error) {
 		password, err := l.Password(domainAdministrator)
 		return variables{"PASSWD": password}, err
@@ -30,14 +32,14 @@ func (l linux) domainSteps(host *inventory.Host) []step {
 	switch {
 	case host.Name == first.Name:
 		vars["first_dc"] = ""
-		return []step{
-			scriptStep(stageBase, "creating the domain", "dc.sh", vars, nil),
-			{stageBase, "filling the directory", []any{domain, linuxFile("directory.py")}, l.fillDirectory},
-		}
-	case host.Has(inventory.RoleDC):
+		return l.forestSteps(vars)
+	case host.Is(catalog.ServesDirectory):
 		return []step{scriptStep(stageReplica, "joining the domain as a controller", "dc.sh", vars, credentials)}
 	}
-	return []step{scriptStep(stageMember, "joining the domain", "member.sh", vars, credentials)}
+	return []step{
+		scriptStep(stageBase, "preparing for domain logons", "logons.sh", nil, nil),
+		scriptStep(stageMember, "joining the domain", "member.sh", vars, credentials),
+	}
 }
 
 // Machine passwords are frozen, or a guest's and its controller's snapshots could disagree.
@@ -89,12 +91,12 @@ template shell = /bin/bash
 func (l linux) sambaConfig(host *inventory.Host) string {
 	domain := l.spec.Domain
 	common := fmt.Sprintf(sambaCommon, strings.ToUpper(domain.Name), domain.NetBIOS, strings.ToUpper(host.Name), joinAddresses(host.Addresses, " "))
-	if !host.Has(inventory.RoleDC) {
+	if !host.Is(catalog.ServesDirectory) {
 		return common + fmt.Sprintf(sambaMember, domain.NetBIOS)
 	}
 	// These services start Python every few minutes, and a lone controller has no use for them.
 	replication := ""
-	if len(l.spec.HostsWith(inventory.RoleDC)) > 1 {
+	if len(l.spec.HostsThat(catalog.ServesDirectory)) > 1 {
 		replication = " drepl kcc dnsupdate"
 	}
 	return common + fmt.Sprintf(sambaController, replication, guest.SambaLog, domain.Name)
@@ -121,16 +123,14 @@ func (l linux) kerberosConfig() string {
 	return "[libdefaults]\ndefault_realm = " + strings.ToUpper(l.spec.Domain.Name) + "\ndns_lookup_realm = false\ndns_lookup_kdc = true\nrdns = false"
 }
 
-func (l linux) fillDirectory(ctx context.Context, m remote.Machine) error {
+// fillCommand makes a controller's directory match the range file.
+func (l linux) fillCommand() (remote.Command, error) {
 	passwords, err := l.passwords()
 	if err != nil {
-		return err
+		return remote.Command{}, err
 	}
 	input, err := json.Marshal(map[string]any{"domain": l.spec.Domain, "passwords": passwords})
-	if err != nil {
-		return err
-	}
-	return run(ctx, m, remote.Command{Args: []string{"python3", "-c", linuxFile("directory.py")}, Stdin: input})
+	return remote.Command{Args: []string{"python3", "-c", linuxFile("directory.py")}, Stdin: input}, err
 }
 
 func (linux) forget(ctx context.Context, m remote.Machine, host string) error {

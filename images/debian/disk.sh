@@ -8,6 +8,8 @@ boot_mib=32
 disk_mib=4096
 root_uuid=$(cat /proc/sys/kernel/random/uuid)
 kernel=$(ls /lib/modules)
+# There is no udev to load drivers, so these are all the devices that a guest has.
+modules=virtio_pci,virtio_scsi,virtio_blk,sd_mod,ata_piix,sr_mod,isofs,virtio_net,virtio_console,virtio-rng,virtio_balloon
 
 truncate -s ${disk_mib}M disk.raw
 sfdisk --quiet --no-tell-kernel disk.raw <<END
@@ -16,15 +18,16 @@ start=$((boot_mib + 1))MiB, type=83
 END
 dd if=/usr/lib/syslinux/mbr/mbr.bin of=disk.raw bs=440 count=1 conv=notrunc status=none
 
-# The checks that are turned off here cost seconds under emulation.
+# What is turned off here costs seconds under emulation. The mitigations only
+# guard a guest's processes from each other: the node keeps its own.
 cat >syslinux.cfg <<END
 DEFAULT linux
 LABEL linux
   KERNEL vmlinuz
   INITRD initrd
-  APPEND root=UUID=$root_uuid rw console=tty0 console=ttyS0 quiet net.ifnames=0 ipv6.disable=1 cryptomgr.notests no_timer_check
+  APPEND root=UUID=$root_uuid rw rootflags=noatime console=tty0 console=ttyS0 quiet net.ifnames=0 ipv6.disable=1 cryptomgr.notests no_timer_check mitigations=off init_on_alloc=0
 END
-mktirfs -o initrd -m no -M no --include-modules=virtio_pci,virtio_scsi,virtio_blk,sd_mod,ata_piix,sr_mod,isofs "$kernel"
+mktirfs -o initrd -m no -M no --include-modules=$modules "$kernel"
 mformat -i disk.raw@@1M -T $((boot_mib * 2048)) -h 64 -s 32 -H 2048 ::
 mcopy -i disk.raw@@1M "/boot/vmlinuz-$kernel" ::vmlinuz
 mcopy -i disk.raw@@1M initrd syslinux.cfg ::

@@ -7,24 +7,72 @@ systemctl disable smbd nmbd winbind samba-ad-dc nftables auditd
 systemctl mask \
 	apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer \
 	e2scrub_all.timer e2scrub_reap.service fstrim.timer systemd-tmpfiles-clean.timer \
-	cloud-config.service cloud-final.service cloud-init-hotplugd.socket \
 	getty-static.service getty@tty1.service ldconfig.service \
 	dev-hugepages.mount dev-mqueue.mount sys-fs-fuse-connections.mount \
 	sys-kernel-config.mount sys-kernel-debug.mount sys-kernel-tracing.mount \
 	proc-sys-fs-binfmt_misc.automount systemd-binfmt.service modprobe@.service \
-	systemd-journal-catalog-update.service systemd-journald-audit.socket \
-	systemd-networkd-wait-online.service systemd-pstore.service \
-	systemd-firstboot.service systemd-sysusers.service
-systemctl enable systemd-networkd
+	systemd-journal-catalog-update.service systemd-journald-audit.socket systemd-journal-flush.service \
+	systemd-pstore.service systemd-firstboot.service systemd-sysusers.service \
+	systemd-remount-fs.service systemd-update-utmp.service systemd-update-utmp-runlevel.service \
+	kmod-static-nodes.service systemd-tmpfiles-setup-dev.service \
+	systemd-ask-password-console.path systemd-ask-password-wall.path
 systemctl set-default multi-user.target
-rm -rf /var/log/journal /etc/update-motd.d/* /etc/motd
+rm -rf /var/log/journal /etc/update-motd.d/* /etc/motd /usr/share/man/* /usr/share/locale/*
 
-# An answer from the guest agent means that sshd runs with its final host key.
-mkdir -p /etc/systemd/system/qemu-guest-agent.service.d
-cat >/etc/systemd/system/qemu-guest-agent.service.d/labctl.conf <<'END'
+# Generators run at boot and at every reload. Those for fstab and init scripts stay.
+mkdir -p /etc/systemd/system-generators
+for generator in /lib/systemd/system-generators/*; do
+	case $generator in
+	*fstab* | *sysv* | *rc-local*) ;;
+	*) ln -s /dev/null "/etc/systemd/system-generators/${generator##*/}" ;;
+	esac
+done
+# These have units, so their init scripts would only be read and passed over.
+for script in /etc/init.d/*; do
+	update-rc.d -f "${script##*/}" remove
+	rm "$script"
+done
+
+install -D -t /usr/lib/labctl /build/boot.sh /build/network.awk
+install -d -m 700 /root/.ssh
+cat >/etc/systemd/system/labctl-boot.service <<'END'
 [Unit]
-After=cloud-init.service ssh.service
+Description=Settings from the cloud-init drive
+Wants=network.target
+Before=network.target network-online.target ssh.service
+
+[Service]
+Type=oneshot
+RemainAfterExit=yes
+ExecStart=/usr/lib/labctl/boot.sh
+StandardError=journal+console
+
+[Install]
+WantedBy=multi-user.target
 END
+
+# Debian's unit waits for udev. An answer from the agent means that sshd runs with its final host key.
+cat >/etc/systemd/system/qemu-guest-agent.service <<'END'
+[Unit]
+Description=QEMU guest agent
+After=labctl-boot.service ssh.service
+
+[Service]
+ExecStart=/usr/sbin/qemu-ga
+Restart=always
+RestartSec=1
+
+[Install]
+WantedBy=multi-user.target
+END
+
+# Debian runs checks and AppArmor's helper before these start, which takes longer than starting.
+for service in ssh smbd winbind samba-ad-dc; do
+	mkdir -p /etc/systemd/system/$service.service.d
+	printf '[Service]\nExecCondition=\nExecStartPre=\n' >/etc/systemd/system/$service.service.d/labctl.conf
+done
+systemctl enable labctl-boot qemu-guest-agent
+systemctl add-wants getty.target console-getty.service
 
 # The guest agent runs "shutdown +0", which systemd can do only through logind.
 dpkg-divert --local --rename --add /sbin/shutdown
@@ -41,35 +89,21 @@ esac
 END
 chmod 755 /sbin/shutdown
 
-cat >/etc/cloud/cloud.cfg <<'END'
-datasource_list: [NoCloud, ConfigDrive, None]
-disable_root: false
-ssh_genkeytypes: [ed25519]
-ssh_quiet_keygen: true
-users: [default]
-cloud_init_modules: [growpart, resizefs, set_hostname, users-groups, set-passwords, ssh]
-cloud_config_modules: []
-cloud_final_modules: []
-system_info:
-  distro: debian
-  network: {renderers: [networkd]}
-  default_user:
-    name: labctl
-    lock_passwd: true
-    shell: /bin/bash
-    sudo: ["ALL=(ALL) NOPASSWD:ALL"]
-END
-
 cat >/etc/ssh/sshd_config.d/50-image.conf <<'END'
 HostKey /etc/ssh/ssh_host_ed25519_key
 KexAlgorithms curve25519-sha256,curve25519-sha256@libssh.org,ecdh-sha2-nistp256
 END
 sed -i '/pam_motd\|pam_mail/d' /etc/pam.d/sshd
-# Only domain members use winbind; their role turns it on again.
-DEBIAN_FRONTEND=noninteractive pam-auth-update --disable winbind
+echo 'PasswordAuthentication yes' >/etc/ssh/sshd_config.d/00-labctl.conf
+
+# Only domain members use winbind. Their role unpacks these settings, as pam-auth-update is slow.
+export DEBIAN_FRONTEND=noninteractive
+pam-auth-update --enable winbind mkhomedir
+(cd / && tar --create --file /usr/lib/labctl/member-pam.tar etc/pam.d/common-* var/lib/pam)
+pam-auth-update --disable winbind mkhomedir
 sed -i 's/ winbind//' /etc/nsswitch.conf
 
-echo 'LABEL=root / ext4 defaults,noatime 0 0' >/etc/fstab
+: >/etc/fstab
 echo 'LANG=C.UTF-8' >/etc/default/locale
 printf '127.0.0.1 localhost\n::1 localhost\n' >/etc/hosts
 
@@ -80,7 +114,7 @@ echo localhost >/etc/hostname
 : >/etc/apt/sources.list
 rm -f /etc/ssh/ssh_host_* /etc/samba/smb.conf /var/lib/systemd/random-seed \
 	/etc/apt/apt.conf.d/99mmdebstrap /etc/apt/apt.conf.d/00mmdebstrap /etc/apt/sources.list.d/* \
-	/usr/sbin/policy-rc.d
+	/etc/apt/preferences.d/labctl /usr/sbin/policy-rc.d
 find /var/lib/samba /var/cache/samba /var/cache/apt /var/lib/apt/lists /var/log -type f -delete
 if [ -e /sbin/start-stop-daemon.REAL ]; then
 	mv /sbin/start-stop-daemon.REAL /sbin/start-stop-daemon

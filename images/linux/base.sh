@@ -1,7 +1,7 @@
 # Names the host. Variables: name, hosts, resolver, services.
 
 # Other templates than labctl's Debian may still be in their first boot.
-if [[ $(systemctl is-enabled cloud-final.service 2>&1) == enabled ]]; then
+if command -v cloud-init >/dev/null && [[ $(systemctl is-enabled cloud-final.service 2>&1) == enabled ]]; then
 	cloud-init status --wait >/dev/null || true
 fi
 
@@ -25,4 +25,4 @@ for network in /{etc,run}/systemd/network/*.network; do
 		put "/etc/systemd/network/${network##*/}.d/labctl.conf" $'[Network]\nIgnoreCarrierLoss=yes'
 	fi
 done
-systemctl try-restart systemd-networkd
+[[ ! -L /run/systemd/units/invocation:systemd-networkd.service ]] || systemctl restart systemd-networkd

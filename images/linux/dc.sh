@@ -1,9 +1,9 @@
 # Makes the host a domain controller. Variables: smb, krb5, realm, netbios,
-# address, shares, and for a further controller first_dc and PASSWD.
+# address, shares and forest. The first controller has archive, which may name a
+# forest that is ready-made, and a further one has first_dc and PASSWD.
 need samba samba-tool openssl
 
 put /etc/krb5.conf "$krb5"
-forest="$realm $netbios $address"
 if [[ -n $first_dc ]]; then
 	retry 120 net ads lookup --server="$first_dc" --configfile=/dev/null
 	forest+=$(net ads lookup --server="$first_dc" --configfile=/dev/null | grep GUID)
@@ -15,7 +15,12 @@ if [[ $(cat /var/lib/labctl/forest 2>/dev/null) != "$forest" ]]; then
 	rm -rf /etc/samba/smb.conf /var/lib/labctl/forest /var/lib/samba/* /var/cache/samba/*
 	mkdir -p /var/lib/samba/private
 	options=(--dns-backend=SAMBA_INTERNAL --option="interfaces=lo $address" --option="bind interfaces only=yes" --quiet)
-	if [[ -z $first_dc ]]; then
+	if [[ -n ${archive-} ]]; then
+		tar --extract --gzip --file "$archive" --directory /var/lib/samba
+		rm "$archive"
+		put /etc/samba/smb.conf "$smb"
+		samba-tool ntacl sysvolreset
+	elif [[ -z $first_dc ]]; then
 		# This gives the administrator a random password, which the next step replaces.
 		samba-tool domain provision --server-role=dc --realm="$realm" --domain="$netbios" --host-ip="$address" "${options[@]}"
 	else

@@ -1,5 +1,4 @@
-# Joins the domain and lets its users log on. Variables: smb, krb5, netbios,
-# first_dc, shares, PASSWD.
+# Joins the domain. Variables: smb, krb5, netbios, first_dc, shares, PASSWD.
 need net winbindd smbd
 
 put /etc/krb5.conf "$krb5"
@@ -12,17 +11,6 @@ if [[ ! -e /var/lib/samba/private/secrets.tdb ]] || ! net ads testjoin >/dev/nul
 	# The router answers for the range's hosts, and the management address must stay out of DNS.
 	PASSWD=$PASSWD retry 60 net ads join --no-dns-updates --server="$first_dc" --user=Administrator
 fi
-
-sed -i -E '/^(passwd|group):/{/winbind/!s/$/ winbind/}' /etc/nsswitch.conf
-# Every command of labctl's looks up root's groups, and winbind stalls on an isolated
-# host. An account that has a local group is not looked up there.
-usermod --append --groups adm root
-grep -q ^initgroups: /etc/nsswitch.conf || echo 'initgroups: files [SUCCESS=return] winbind' >>/etc/nsswitch.conf
-if ! grep -q pam_winbind /etc/pam.d/common-auth || ! grep -q pam_mkhomedir /etc/pam.d/common-session; then
-	DEBIAN_FRONTEND=noninteractive pam-auth-update --enable winbind mkhomedir
-fi
-put /etc/ssh/sshd_config.d/00-labctl.conf "PasswordAuthentication yes"
-systemctl try-reload-or-restart ssh
 
 start winbind smbd
 retry 120 wbinfo --ping-dc
