@@ -95,7 +95,7 @@ func (d demo) play(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, l.Close()) }()
-	if err := l.Resume(ctx); err != nil {
+	if err := l.EnsureBaseline(ctx); err != nil {
 		return err
 	}
 	return run.PlayOn(ctx, l)

@@ -27,16 +27,36 @@ func (l *Lab) Up(ctx context.Context) ([]provision.Change, error) {
 	return l.Range.Up(ctx)
 }
 
-// Resume is Up for a range whose present state need not be kept. It wakes
-// stopped VMs from the baseline, which is much quicker than booting them.
+// Resume is Up for a range whose present state need not be kept. It leaves the
+// guests at the baseline.
 func (l *Lab) Resume(ctx context.Context) error {
-	if status, err := l.Status(ctx); err == nil && slices.Contains(status.Snapshots, provision.Baseline) {
-		if _, err := l.Revert(ctx, provision.Baseline); err != nil && ctx.Err() == nil {
-			progress.Printf(ctx, "the baseline is out of date: %v", err)
+	if l.baselineIsCurrent(ctx) {
+		_, err := l.Revert(ctx, provision.Baseline)
+		if err == nil || ctx.Err() != nil {
+			return err
 		}
+		progress.Printf(ctx, "the baseline does not work: %v", err)
 	}
 	_, err := l.Up(ctx)
 	return err
+}
+
+// EnsureBaseline is Up for a caller that reverts next. It leaves the VMs alone,
+// even stopped, if the baseline matches the range file.
+func (l *Lab) EnsureBaseline(ctx context.Context) error {
+	if l.baselineIsCurrent(ctx) {
+		return nil
+	}
+	_, err := l.Up(ctx)
+	return err
+}
+
+// baselineIsCurrent reports whether a revert does all that Up would do.
+func (l *Lab) baselineIsCurrent(ctx context.Context) bool {
+	changes, err := l.Plan(ctx)
+	return err == nil && !slices.ContainsFunc(changes, func(c provision.Change) bool {
+		return !slices.Contains([]string{"start", "verify", "revert"}, c.Action)
+	})
 }
 
 // Plan lists what Up would change.

@@ -45,7 +45,8 @@ type Lab struct {
 	guests   *images.Guests
 	store    *detect.Store // nil under Look while the local search cluster is stopped
 
-	rulesDigest string // empty until the rules are loaded
+	rulesDigest string       // empty until the rules are loaded
+	awaitImage  func() error // nil unless the Debian image is being built ahead
 	interrupted func() bool
 	closers     []func() error
 }
@@ -64,6 +65,10 @@ func Open(ctx context.Context, declared *inventory.Range, local *services.Servic
 func (l *Lab) open(ctx context.Context, need Need) (err error) {
 	if need == Work && l.onLocalNode() && !l.services.NodeExists() {
 		return fmt.Errorf("the range %s is not up: %w", l.Spec.Name, provision.ErrNotUp)
+	}
+	l.pinTemplates()
+	if need == Build && l.onLocalNode() && !l.services.NodeExists() && l.usesDebianTemplate() {
+		l.buildAhead(ctx) // A node that has never run has no template.
 	}
 	if need < Work {
 		err = l.findSite(ctx, need == Templates)
@@ -84,7 +89,6 @@ func (l *Lab) open(ctx context.Context, need Need) (err error) {
 			return err
 		}
 	}
-	l.pinTemplates()
 	dirs := l.services.Dirs
 	l.guests = images.NewGuests(images.Options{Range: l.Spec, StateDir: dirs.Range(l.Spec.Name), CacheDir: dirs.Cache, Telemetry: telemetry{l}})
 	if l.Range, err = provision.Open(l.Spec, dirs.Range(l.Spec.Name), l.guests); err != nil {

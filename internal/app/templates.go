@@ -3,8 +3,11 @@ package app
 import (
 	"context"
 	"slices"
+	"strings"
+	"sync"
 
 	"labctl.invalid/labctl.git/images"
+	"labctl.invalid/labctl.git/internal/base/progress"
 	"labctl.invalid/labctl.git/inventory"
 	"labctl.invalid/labctl.git/provision"
 )
@@ -42,7 +45,50 @@ func (l *Lab) makeDebianTemplate(ctx context.Context) error {
 	if missing, err := l.lacksDebianTemplate(ctx); !missing || err != nil {
 		return err
 	}
+	if err := l.announceNewTemplate(ctx); err != nil {
+		return err
+	}
 	return l.buildImage(ctx, inventory.Debian12)
+}
+
+// announceNewTemplate names the hosts that a new template will cost, while there is time to interrupt.
+func (l *Lab) announceNewTemplate(ctx context.Context) error {
+	status, err := l.Status(ctx)
+	if err != nil {
+		return err
+	}
+	var hosts []string
+	for _, host := range status.Hosts {
+		if host.VMID != 0 && l.Spec.Host(host.Name).Template == l.debianTemplate() {
+			hosts = append(hosts, host.Name)
+		}
+	}
+	if len(hosts) > 0 {
+		progress.Printf(ctx, "this labctl has another Debian image, so up will make the template %s and then rebuild %s, "+
+			"which lose their disks and snapshots. To keep them, interrupt it now: revert and run work without up", l.debianTemplate(), strings.Join(hosts, ", "))
+	}
+	return nil
+}
+
+// buildAhead builds the Debian image and labctl-guest while the services start.
+// A failure is reported by whatever needs the result.
+func (l *Lab) buildAhead(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	cache := l.services.Dirs.Cache
+	var program sync.WaitGroup
+	program.Go(func() { _ = images.BuildProgram(ctx, cache) })
+	built := make(chan error, 1)
+	go func() {
+		_, err := images.BuildDebian(ctx, cache)
+		built <- err
+	}()
+	l.awaitImage = sync.OnceValue(func() error { return <-built })
+	l.closers = append(l.closers, func() error {
+		cancel()
+		program.Wait()
+		_ = l.awaitImage()
+		return nil
+	})
 }
 
 // BuildImages makes the templates for the systems, or for those that the
@@ -66,6 +112,11 @@ func (l *Lab) BuildImages(ctx context.Context, systems []inventory.OS) error {
 func (l *Lab) buildImage(ctx context.Context, system inventory.OS) error {
 	if system != inventory.Debian12 {
 		return l.buildWithPacker(ctx, system)
+	}
+	if l.awaitImage != nil {
+		if err := l.awaitImage(); err != nil {
+			return err
+		}
 	}
 	disk, err := images.BuildDebian(ctx, l.services.Dirs.Cache)
 	if err != nil {
