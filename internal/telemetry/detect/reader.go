@@ -142,7 +142,7 @@ func (r *reader) take(ctx context.Context, hits []search.Hit, refresh bool) erro
 	var records []record
 	for _, hit := range hits {
 		if rec, ok := r.parse(hit); ok {
-			r.housekeeping.Observe(rec.doc)
+			r.housekeeping.Observe(rec.doc, rec.event)
 			records = append(records, rec)
 		}
 	}
@@ -184,7 +184,7 @@ func (r *reader) remember(hits []search.Hit) error {
 	for _, hit := range hits {
 		if rec, ok := r.parse(hit); ok {
 			r.known[rec.event.ID] = true
-			r.housekeeping.Observe(rec.doc)
+			r.housekeeping.Observe(rec.doc, rec.event)
 		}
 	}
 	return nil

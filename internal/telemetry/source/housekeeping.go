@@ -19,13 +19,19 @@ const (
 // and what root does over SSH without a terminal. It is not safe for concurrent use.
 type Housekeeping struct {
 	marked   bool
-	fallback map[string]bool // by host
-	sessions map[string]bool // Defend's ids of the entry leaders of labctl's sessions
+	fallback map[string]bool  // by host
+	sessions map[string]bool  // Defend's ids of the entry leaders of labctl's sessions
+	programs map[process]bool // labctl's on Windows
+}
+
+type process struct {
+	host string
+	pid  int
 }
 
 // NewHousekeeping returns a filter that has observed nothing.
 func (s *Source) NewHousekeeping() *Housekeeping {
-	return &Housekeeping{marked: !s.Vendor, fallback: map[string]bool{}, sessions: map[string]bool{}}
+	return &Housekeeping{marked: !s.Vendor, fallback: map[string]bool{}, sessions: map[string]bool{}, programs: map[process]bool{}}
 }
 
 // ObserveProbe takes the event of a probe that labctl sent to a Windows host.
@@ -36,13 +42,33 @@ func (h *Housekeeping) ObserveProbe(e *Event) {
 	}
 }
 
-// Observe notes the session that a document describes. Defend describes one
-// only in process events, and gives no more than its id in the others, so pass
-// a whole batch here before asking Covers about any of it.
-func (h *Housekeeping) Observe(d Document) {
+// Observe notes the session or the program that a document describes. Defend's
+// file events give only their session's id, and PowerShell's script blocks only
+// their process's, so pass a whole batch here before asking Covers about any of it.
+func (h *Housekeeping) Observe(d Document, e *Event) {
+	if h.marked {
+		return
+	}
 	if id := d.Text("process.entry_leader.entity_id"); id != "" && inRootSession(d) {
 		h.sessions[id] = true
 	}
+	switch started := (process{e.Host, e.PID}); {
+	case e.Kind != KindProcess || e.CommandLine == "":
+	case h.isOwnAccount(e):
+		h.programs[started] = true
+	default:
+		delete(h.programs, started) // Windows uses process ids again.
+	}
+}
+
+func (h *Housekeeping) isOwnAccount(e *Event) bool {
+	return e.User == windowsAccount || e.User == fallbackAccount && h.fallback[e.Host]
+}
+
+// isOwnScript reports whether a document is PowerShell's log of a script that labctl ran.
+func (h *Housekeeping) isOwnScript(d Document, e *Event) bool {
+	return d.Text("winlog.channel", "data.win.system.channel") == "Microsoft-Windows-PowerShell/Operational" &&
+		(accountName(d.Text("winlog.user.name")) == windowsAccount || h.programs[process{e.Host, d.Number("winlog.process.pid", "data.win.system.processID")}])
 }
 
 func inRootSession(d Document) bool {
@@ -52,7 +78,7 @@ func inRootSession(d Document) bool {
 
 // Covers reports whether a document is housekeeping. Its view e has the range's host names.
 func (h *Housekeeping) Covers(d Document, e *Event) bool {
-	own := e.User == windowsAccount || e.User == fallbackAccount && h.fallback[e.Host]
+	own := h.isOwnAccount(e)
 	switch {
 	case h.marked:
 		return d.Text("labels.housekeeping") == "true"
@@ -63,7 +89,7 @@ func (h *Housekeeping) Covers(d Document, e *Event) bool {
 	case e.Kind == KindAuth: // A logon from inside the range is never labctl's.
 		return (own || e.User == linuxAccount) && e.Outcome == "success" && e.SourceHost == ""
 	}
-	return own || e.User == "" && accountName(d.Text("winlog.user.name")) == windowsAccount || // PowerShell names its user only there.
+	return own || h.isOwnScript(d, e) ||
 		d.Text("data.audit.auid") == "0" && d.Text("data.audit.tty") == "(none)" ||
 		inRootSession(d) || h.sessions[d.Text("process.entry_leader.entity_id")]
 }

@@ -94,8 +94,13 @@ func TestHousekeepingUnderAVendorAgent(t *testing.T) {
 		}
 	}
 	h := wazuh().NewHousekeeping()
-	h.Observe(session("script", "false"))
-	h.Observe(session("terminal", "true"))
+	h.Observe(session("script", "false"), &Event{})
+	h.Observe(session("terminal", "true"), &Event{})
+	for _, start := range []Event{{PID: 7, User: "labctl"}, {PID: 8, User: "labctl"}, {PID: 8, User: "clerk1"}} {
+		start.Kind, start.CommandLine = KindProcess, "powershell.exe"
+		h.Observe(nil, &start)
+	}
+	const powerShell = "Microsoft-Windows-PowerShell/Operational"
 	for _, probe := range []Event{{Host: "old", User: "administrator"}, {Host: "renewed", User: "administrator"}, {Host: "renewed", User: "labctl"}} {
 		h.ObserveProbe(&probe)
 	}
@@ -115,7 +120,9 @@ func TestHousekeepingUnderAVendorAgent(t *testing.T) {
 		{"a service of root's", nil, Event{User: "root"}, false},
 		{"the controller's logon", nil, Event{Kind: KindAuth, User: "root", Outcome: "success"}, true},
 		{"labctl on Windows", nil, Event{User: "labctl"}, true},
-		{"labctl's script block", Document{"winlog.user.name": "labctl"}, Event{}, true},
+		{"labctl's script block", Document{"winlog.channel": powerShell, "winlog.user.name": "labctl"}, Event{}, true},
+		{"the same, for Wazuh", Document{"data.win.system.channel": powerShell, "data.win.system.processID": "7"}, Event{}, true},
+		{"a user's, under an id that was labctl's", Document{"data.win.system.channel": powerShell, "data.win.system.processID": "8"}, Event{}, false},
 		{"Administrator", nil, Event{Host: "ws01", User: "administrator"}, false},
 		{"Administrator's logon at the console", nil, Event{Kind: KindAuth, User: "administrator", Outcome: "success"}, false},
 		{"Administrator where labctl has no account", nil, Event{Host: "old", User: "administrator"}, true},
