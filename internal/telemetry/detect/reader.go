@@ -223,7 +223,7 @@ func (r *reader) readLastProbes(ctx context.Context) error {
 	const lookBack = 30 * time.Minute
 	query := search.Object{"bool": search.Object{"filter": []search.Object{
 		r.arrivedSince(r.since.Add(-lookBack)),
-		{"wildcard": search.Object{r.source.Commands[0]: "*" + probe.Prefix + "*"}},
+		{"wildcard": search.Object{r.source.CommandLine: "*" + probe.Prefix + "*"}},
 	}}}
 	return r.client.Scan(ctx, r.source.Indices, search.Object{"query": query, "sort": r.byArrival("asc")}, func(hits []search.Hit) error {
 		for _, hit := range hits {

@@ -23,7 +23,6 @@ type Store struct {
 	rng    *inventory.Range
 	// sources has the range's agent first, and then the sensor if that is another.
 	sources []*source.Source
-	feed    feed
 
 	refreshRefused atomic.Bool
 	rules          atomic.Pointer[ruleSet]
@@ -39,8 +38,7 @@ func Open(r *inventory.Range) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	sources := source.Of(r)
-	return &Store{client: client, rng: r, sources: sources, feed: feedOf(r, sources[0])}, nil
+	return &Store{client: client, rng: r, sources: source.Of(r)}, nil
 }
 
 // Client returns the cluster's client.

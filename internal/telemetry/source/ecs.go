@@ -12,11 +12,9 @@ func SensorIndex(rangeName string) string { return "labctl-audit-" + rangeName }
 // sensor describes labctl's own sensor, whose events the intake stores.
 func sensor(rangeName string) *Source {
 	return &Source{
-		Name:     "sensor",
 		Indices:  SensorIndex(rangeName),
 		Ingested: "event.ingested",
 		Interval: 10 * time.Millisecond,
-		Commands: []string{"process.command_line"},
 		view:     ecsView,
 		identity: func(d Document) string { return d.Text("event.id") },
 	}
@@ -32,14 +30,13 @@ func elastic(rangeName string) *Source {
 		indices = append(indices, "logs-"+dataset+"-"+Namespace(rangeName))
 	}
 	return &Source{
-		Name:     "defend",
-		Indices:  strings.Join(indices, ","),
-		Ingested: "event.ingested",
-		Interval: vendorInterval,
-		Vendor:   true,
-		Commands: []string{"process.command_line", "process.args"},
-		Stamps:   []string{"@timestamp"},
-		view:     ecsView,
+		Indices:     strings.Join(indices, ","),
+		Ingested:    "event.ingested",
+		Interval:    vendorInterval,
+		Vendor:      true,
+		CommandLine: "process.command_line",
+		Stamps:      []string{"@timestamp"},
+		view:        ecsView,
 		// A reverted guest counts its ids and records again, so the time is part of the identity.
 		identity: func(d Document) string {
 			id := d.Text("event.id", "winlog.record_id", "log.offset", "auditd.sequence")

@@ -14,15 +14,14 @@ import (
 
 // Source is one sender of a range's events. It never changes.
 type Source struct {
-	Name     string // as siem.agent spells it
 	Indices  string // comma-separated patterns
 	Ingested string // the field that holds the server's time of arrival
 	// Interval is how often the indices are worth asking for news.
 	Interval time.Duration
 	// Vendor says that the indices are not labctl's, so new events are not searchable at once.
 	Vendor bool
-	// Commands are the fields in which a probe's argument may turn up. The first holds Windows command lines.
-	Commands []string
+	// CommandLine is the field that holds the command line of a Windows program.
+	CommandLine string
 	// Stamps are fields, the first present of which is equal in an event and its repeat.
 	Stamps []string
 

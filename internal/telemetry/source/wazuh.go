@@ -13,19 +13,14 @@ import (
 
 // wazuh describes Wazuh 4's archives, which hold every event that its alerts do.
 func wazuh() *Source {
-	commands := []string{"data.win.eventdata.commandLine"}
-	for _, digit := range "01234567" {
-		commands = append(commands, "data.audit.execve.a"+string(digit))
-	}
 	return &Source{
-		Name:     "wazuh",
-		Indices:  "wazuh-archives-4.x-*",
-		Ingested: "timestamp",
-		Interval: vendorInterval,
-		Vendor:   true,
-		Commands: commands,
-		Stamps:   []string{"data.win.system.systemTime", "data.audit.id"},
-		view:     wazuhView,
+		Indices:     "wazuh-archives-4.x-*",
+		Ingested:    "timestamp",
+		Interval:    vendorInterval,
+		Vendor:      true,
+		CommandLine: "data.win.eventdata.commandLine",
+		Stamps:      []string{"data.win.system.systemTime", "data.audit.id"},
+		view:        wazuhView,
 		identity: func(d Document) string {
 			switch {
 			case d.Text("data.win.system.eventRecordID") != "":
