@@ -88,7 +88,7 @@ func (s *windowsSite) set(host, changes string) {
 // load returns a range whose Windows hosts are the site's. They keep their state between loads.
 func (s *windowsSite) load(text string) *fakeRange {
 	r := newFakeRange(s.t, text, nil)
-	r.agent = ownSensor{} // which leaves out a vendor's enrolment
+	r.agent = ownSensor{r.Guests} // which leaves out a vendor's enrolment
 	r.stateDir = filepath.Join(s.dir, "state")
 	for i, host := range r.spec.Hosts {
 		if host.OS.Windows() {
