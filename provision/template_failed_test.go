@@ -57,3 +57,19 @@ func TestAFailedBuildsVMStaysUntilTheNextBuild(t *testing.T) {
 		wantDeleted("9998", "packer123.iso", "9998", "packer123.iso")
 	})
 }
+
+// Packer fails in this way when it may not delete its CD.
+func TestABuildThatFailsAfterFinishingKeepsItsTemplate(t *testing.T) {
+	simulate(t, node.Config{}, func(w *world) {
+		build := func(r *Range, ctx context.Context) error {
+			return r.BuildTemplate(ctx, inventory.Windows11, "bbbb", func(_ context.Context, p TemplatePlace) error {
+				w.AddVM(node.VM{ID: p.VMID, Node: p.Node, Config: map[string]string{"name": p.Name, "template": "1"}})
+				return errors.New("403")
+			})
+		}
+		if err := w.try(build); err == nil || !strings.Contains(err.Error(), "VM 9998 is a finished template") {
+			w.Errorf("got %v", err)
+		}
+		w.must(w.try(build))
+	})
+}
