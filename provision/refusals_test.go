@@ -2,7 +2,9 @@ package provision
 
 import (
 	"fmt"
+	"io"
 	"net/http"
+	"strings"
 	"testing"
 
 	node "labctl.invalid/labctl.git/internal/local/node/pve"
@@ -71,5 +73,27 @@ func TestANodeThatAnOlderLabctlStartedStillServes(t *testing.T) {
 		})
 		w.equal("failures", w.doctor(), "")
 		w.do(up, revert(""))
+	})
+}
+
+// lagging lists templates as plain VMs, as Proxmox does until a node next reports.
+type lagging struct{ http.RoundTripper }
+
+func (l lagging) RoundTrip(req *http.Request) (*http.Response, error) {
+	res, err := l.RoundTripper.RoundTrip(req)
+	if err != nil || !strings.HasSuffix(req.URL.Path, "/resources") {
+		return res, err
+	}
+	defer res.Body.Close()
+	body, err := io.ReadAll(res.Body)
+	res.Body = io.NopCloser(strings.NewReader(strings.ReplaceAll(string(body), `"template":1`, `"template":0`)))
+	return res, err
+}
+
+func TestANewTemplateIsListedAtOnce(t *testing.T) {
+	simulate(t, node.Config{}, func(w *world) {
+		w.transport = lagging{w.transport}
+		w.do(w.makeTemplate("bbbb"))
+		w.equal("templates", len(w.templates()), 2)
 	})
 }

@@ -30,8 +30,12 @@ type scope func(pve.Resource) bool
 // justOurs is the scope of commands that neither make nor remove VMs.
 var justOurs scope
 
-func everyVM(pve.Resource) bool       { return true }
-func templates(res pve.Resource) bool { return res.Template != 0 }
+func everyVM(pve.Resource) bool { return true }
+
+// maybeTemplate takes in the range's VMIDs, since a new template is listed as a VM for some seconds.
+func (r *Range) maybeTemplate(res pve.Resource) bool {
+	return res.Template != 0 || r.site().VMIDs.Contains(int(res.VMID))
+}
 
 // likely reports whether a VM is worth reading for the range's mark. A new VM
 // is listed without its name at first.

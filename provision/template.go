@@ -37,7 +37,7 @@ func (v *vm) standsFor(system inventory.OS) bool {
 
 // Templates lists those that the token can see.
 func (r *Range) Templates(ctx context.Context) ([]Template, error) {
-	c, err := r.survey(ctx, &state{}, templates)
+	c, err := r.survey(ctx, &state{}, r.maybeTemplate)
 	if err != nil {
 		return nil, err
 	}
@@ -97,7 +97,7 @@ func (r *Range) MakeTemplate(ctx context.Context, system inventory.OS, digest, q
 
 // nodesLacking surveys the cluster for the nodes that cannot yet clone the template.
 func (r *Range) nodesLacking(ctx context.Context, name string) (*cluster, []string, error) {
-	c, err := r.surveyIdle(ctx, &state{}, func(res pve.Resource) bool { return templates(res) || r.site().VMIDs.Contains(int(res.VMID)) })
+	c, err := r.surveyIdle(ctx, &state{}, r.maybeTemplate)
 	if err != nil {
 		return nil, nil, err
 	}
