@@ -97,13 +97,13 @@ func (c *call) authorize(r *route) error {
 // needAllocate checks that the token may make a VM, by its ID or by the call's pool.
 func (c *call) needAllocate(vmid int) error {
 	pool := c.get("pool")
+	if pool != "" && c.checkPool(pool) != nil {
+		return &apiError{status: http.StatusForbidden, message: fmt.Sprintf("Permission check failed (%v)", c.checkPool(pool))}
+	}
 	if !c.may(vmPath(vmid), "VM.Allocate") && (pool == "" || !c.may("/pool/"+pool, "VM.Allocate")) {
 		return errForbidden
 	}
-	if pool == "" {
-		return nil
-	}
-	return c.checkPool(pool)
+	return nil
 }
 
 func vmPath(vmid int) string { return "/vms/" + strconv.Itoa(vmid) }

@@ -30,8 +30,13 @@ func (c *call) planClone() (*cloning, error) {
 		source: c.vm.copy(), vmid: c.number("newid", 0), node: cmp.Or(c.get("target"), c.vm.Node),
 		linked: c.number("full", bit(!c.vm.template())) == 0, onto: map[string]Storage{},
 	}
-	if err := cmp.Or(c.needAllocate(plan.vmid), c.checkHoldsImages(c.get("storage")), c.vm.checkUnlocked()); err != nil {
+	if err := cmp.Or(c.needAllocate(plan.vmid), c.vm.checkUnlocked()); err != nil {
 		return nil, err
+	}
+	if c.Params.Has("storage") {
+		if err := c.checkHoldsImages(c.get("storage"), c.vm.Node); err != nil {
+			return nil, err
+		}
 	}
 	if c.node(plan.node) == nil {
 		return nil, fmt.Errorf("no such cluster node '%s'", plan.node)
@@ -132,7 +137,7 @@ func (c *call) copyVM(t *task, plan *cloning, vm *VM) error {
 	delete(config, "template")
 	delete(config, "parent")
 	config["name"] = cmp.Or(c.get("name"), "Copy-of-VM-"+cmp.Or(config["name"], t.id))
-	setOrDelete(config, "description", cmp.Or(c.get("description"), config["description"]))
+	setOrDelete(config, "description", cmp.Or(trimDescription(c.get("description")), config["description"]))
 	smbios := parseProperties(config["smbios1"], "")
 	config["smbios1"] = smbios.after("uuid="+newUUID(), "uuid")
 	renewGeneration(config)

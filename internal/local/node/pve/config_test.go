@@ -81,6 +81,10 @@ func TestBadValuesAreRefused(t *testing.T) {
 		"already attached at 'ide2'":     {"scsi1": "local:cloudinit"},
 		"'media=cdrom' is required":      {"ide0": "local:iso/a.iso"},
 		"balloon value too large":        {"balloon": 513},
+		"unknown option 'shape'":         {"revert": "shape"},
+		"required by 'ipconfig0.gw'":     {"ipconfig0": "gw=192.0.2.1"},
+		"a valid address: a_b":           {"nameserver": "192.0.2.1 a_b"},
+		"invalid hotplug feature":        {"hotplug": "disk,mouse"},
 		"no options specified":           {},
 		"storage 'none' does not exist":  {"scsi1": "none:1"},
 		"volume 'local:x' does not exis": {"scsi1": "local:x"},
@@ -95,7 +99,7 @@ func TestDisksGrowButDoNotShrink(t *testing.T) {
 	a.Do("PUT 100/resize", object{"disk": "scsi0", "size": "+512M"})
 	equal(t, "scsi0", a.VM(100).Config["scsi0"], "local:9000/base-9000-disk-0.qcow2/100/vm-100-disk-0.qcow2,size=4608M")
 	a.Refused("PUT 100/resize", object{"disk": "scsi0", "size": "4G"}, "shrinking disks is not supported")
-	a.Refused("PUT 100/resize", object{"disk": "ide2", "size": "4G"}, "disk 'ide2' does not exist")
+	a.Refused("PUT 100/resize", object{"disk": "ide2", "size": "4G"}, "you can't resize a cdrom")
 }
 
 // publicKey is an Ed25519 key of zeros.
@@ -138,6 +142,8 @@ func TestFirewallRulesAndSets(t *testing.T) {
 	a.Do("POST 100/firewall/ipset", object{"name": "ipfilter-net0"})
 	a.Do("POST 100/firewall/ipset/ipfilter-net0", object{"cidr": "10.0.0.0/24"})
 	a.Refused("POST 100/firewall/ipset/ipfilter-net0", object{"cidr": "10.0.0.0/24"}, "already exists")
+	a.Refused("POST 100/firewall/ipset/ipfilter-net0", object{"cidr": "0.0.0.0/0"}, "a zero prefix is not allowed")
+	a.Refused("POST 100/firewall/rules", object{"type": "in", "action": "DROP", "iface": "eth0"}, "does not match the regex pattern")
 	a.Do("DELETE 100/firewall/ipset/ipfilter-net0/10.0.0.0%2F24", nil)
 	equal(t, "entries", len(a.Do("GET 100/firewall/ipset/ipfilter-net0", nil).([]any)), 0)
 	equal(t, "sets", len(a.Do("GET 100/firewall/ipset", nil).([]any)), 1)
@@ -150,4 +156,25 @@ func TestANewWindowsVMGetsAPinnedMachineAndABootOrder(t *testing.T) {
 	})
 	equal(t, "machine", a.VM(100).Config["machine"], "pc-q35-10.1")
 	equal(t, "boot", a.VM(100).Config["boot"], "order=scsi0;net0")
+}
+
+func TestWhatReadsBackIsNotAlwaysWhatWasWritten(t *testing.T) {
+	a := start(t, nodetest.Options{})
+	a.Do("POST 9000/clone", object{"newid": 100, "full": 1, "description": "one\n"})
+	equal(t, "a clone's description", a.VM(100).Config["description"], "one")
+	a.Do("PUT 100/config", object{"boot": "order=scsi0;ide2"})
+	a.Do("PUT 100/config", object{"delete": "scsi0", "description": "two \n"})
+	for key, want := range map[string]string{"description": "two", "boot": "order=ide2", "unused0": "local:100/vm-100-disk-0.qcow2"} {
+		equal(t, key, a.VM(100).Config[key], want)
+	}
+	a.Do("POST 100/firewall/ipset", object{"name": "one"})
+	a.Do("POST 100/firewall/ipset/one", object{"cidr": "192.0.2.1/32"})
+	equal(t, "an IP set", a.read("100/firewall/ipset/one"), `[{"cidr":"192.0.2.1"}]`)
+}
+
+func TestAMissingVMIsNotAlwaysAFailedRequest(t *testing.T) {
+	a := start(t, nodetest.Options{})
+	a.Refused("POST 100/status/start", nil, "task: Configuration file 'nodes/pve1/qemu-server/100.conf' does not exist")
+	a.Refused("POST 100/status/stop", nil, "task: unable to find configuration file for VM 100 on node 'pve1'")
+	equal(t, "rules", a.read("100/firewall/rules"), "[]")
 }

@@ -75,8 +75,12 @@ func defaultBoot(config map[string]string) string {
 	if nics := nicsOf(config); len(nics) > 0 {
 		order = append(order, fmt.Sprint("net", nics[0].Index))
 	}
-	if order == nil {
+	return bootOrder(order)
+}
+
+func bootOrder(devices []string) string {
+	if len(devices) == 0 {
 		return ""
 	}
-	return "order=" + strings.Join(order, ";")
+	return "order=" + strings.Join(devices, ";")
 }

@@ -1,6 +1,9 @@
 package pve
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 const nicModelList = `e1000 e1000-82540em e1000-82544gc e1000-82545em e1000e i82551 i82557b i82559er
 	ne2k_isa ne2k_pci pcnet rtl8139 virtio vmxnet3`
@@ -50,6 +53,13 @@ var (
 		"queues": integer(2, unbounded), "scsiblock": boolean, "product": upTo(16), "vendor": upTo(8),
 	})
 )
+
+func ipconfig(p param) string {
+	if given := parseProperties(p.value, ""); given["gw"] != "" && given["ip"] == "" {
+		return fmt.Sprintf("invalid format - format error\n%s.ip: missing property required by '%[1]s.gw'\n", p.name)
+	}
+	return ipconfigFields.format("")(p)
+}
 
 // throttleFields returns a drive's limits on speed, such as iops_rd_max.
 func throttleFields() fields {

@@ -110,8 +110,10 @@ func (c *call) resize() (any, error) {
 	return c.spawnOnVM("resize", func(t *task, vm *VM) error {
 		slot := c.get("disk")
 		d := parseDrive(slot, vm.Config[slot])
-		if !isDrive(slot) || d.name == "" || !d.isDisk() {
+		if !isDrive(slot) || vm.Config[slot] == "" {
 			return fmt.Errorf("disk '%s' does not exist", slot)
+		} else if !d.isDisk() {
+			return errors.New("you can't resize a cdrom")
 		}
 		amount, relative := strings.CutPrefix(c.get("size"), "+")
 		size := parseSize(amount) + int64(bit(relative))*d.size()

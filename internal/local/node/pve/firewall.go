@@ -46,7 +46,13 @@ func (c *call) assign(values map[string]string) {
 // firewallFile finds the settings that a route is about.
 type firewallFile func(*call) firewall.Settings
 
-func vmFirewall(c *call) firewall.Settings { return c.vm.Firewall }
+// vmFirewall is empty for a VM that does not exist.
+func vmFirewall(c *call) firewall.Settings {
+	if c.vm == nil {
+		return firewall.Settings{}
+	}
+	return c.vm.Firewall
+}
 
 func nodeFirewall(c *call) firewall.Settings { return c.node(c.get("node")).Firewall }
 
@@ -109,6 +115,9 @@ var startsWithIPv4 = matcher(`(\d+\.){3}\d+.*`)
 func (c *call) addRule(s *firewall.Settings) error {
 	rule := map[string]string{"enable": "0"}
 	c.assign(rule)
+	if rule["iface"] != "" && !isNIC(rule["iface"]) {
+		return badParam("iface", `value does not match the regex pattern 'net\d+'`)
+	}
 	for _, port := range []string{"dport", "sport"} {
 		if rule[port] != "" && rule["proto"] == "" {
 			return badParam("proto", "missing property - '%s' requires this property", port)
@@ -170,10 +179,14 @@ func (c *call) addToIPSet(s *firewall.Settings) error {
 	if err != nil {
 		return err
 	}
-	if slices.Contains(set, c.get("cidr")) {
-		return badParam("cidr", "address '%s' already exists", c.get("cidr"))
+	cidr := strings.TrimSuffix(c.get("cidr"), "/32")
+	if slices.Contains(set, cidr) {
+		return badParam("cidr", "address '%s' already exists", cidr)
 	}
-	s.IPSets[c.get("name")] = append(set, c.get("cidr"))
+	if strings.HasSuffix(cidr, "/0") {
+		return badParam("cidr", "a zero prefix is not allowed in ipset entries")
+	}
+	s.IPSets[c.get("name")] = append(set, cidr)
 	return nil
 }
 

@@ -176,6 +176,11 @@ func isIPv4(text string) bool {
 	return err == nil && address.Is4()
 }
 
+func isAddress(text string) bool {
+	_, err := netip.ParseAddr(text)
+	return err == nil || isDNSName(text)
+}
+
 func isIPv4Config(text string) bool {
 	prefix, err := netip.ParsePrefix(text)
 	return text == "dhcp" || text == "manual" || err == nil && prefix.Addr().Is4()
@@ -183,7 +188,8 @@ func isIPv4Config(text string) bool {
 
 var (
 	configID   = named(matcher(`[a-zA-Z][\w-]{1,39}`), "invalid configuration ID 'VALUE'")
-	dnsName    = named(matcher(`(?i)([a-z0-9]([a-z0-9-]*[a-z0-9])?\.)*[a-z0-9]([a-z0-9-]*[a-z0-9])?`), "value does not look like a valid DNS name")
+	isDNSName  = matcher(`(?i)([a-z0-9]([a-z0-9-]*[a-z0-9])?\.)*[a-z0-9]([a-z0-9-]*[a-z0-9])?`)
+	dnsName    = named(isDNSName, "value does not look like a valid DNS name")
 	urlEncoded = named(matcher(`[-%a-zA-Z0-9_.!~*'()]*`), "invalid urlencoded string: VALUE")
 )
 

@@ -158,7 +158,7 @@ func (c *call) handle(r *route) (any, error) {
 	}
 	var err error
 	if c.VMID != 0 {
-		if c.vm, err = c.findVM(); err != nil {
+		if c.vm, err = c.findVM(); err != nil && r.needsVM() {
 			return nil, err
 		}
 	}

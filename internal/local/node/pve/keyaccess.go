@@ -59,7 +59,7 @@ func (c *call) needStorage(d drive) error {
 	if err := c.need("/storage/"+d.storage, "Datastore.AllocateSpace"); err != nil {
 		return err
 	}
-	if err := c.checkHoldsImages(d.storage); err != nil {
+	if err := c.checkHoldsImages(d.storage, c.get("node")); err != nil {
 		return err
 	}
 	if source := d.options["import-from"]; source != "" {

@@ -71,7 +71,7 @@ var configKeys = map[string]configKey{
 	"shares":    live(numeric("Memory", integer(0, 50000))),
 	"allow-ksm": numeric("Memory", since(pve9, boolean)),
 
-	"hotplug":  live(text("HWType", anything)),
+	"hotplug":  live(text("HWType", listOf(named(matcher(`[01]|network|disk|cpu|memory|usb|cloudinit`), "invalid hotplug feature 'VALUE'")))),
 	"acpi":     numeric("HWType", boolean),
 	"kvm":      numeric("HWType", boolean),
 	"tablet":   numeric("HWType", boolean),
@@ -89,13 +89,13 @@ var configKeys = map[string]configKey{
 	"net[n]":         slots(32, "Network", nicFields.format("model!")),
 
 	// These reach the guest when its cloud-init drive is made again, at the next start.
-	"ipconfig[n]":  live(slots(32, cloudInit, ipconfigFields.format(""))),
+	"ipconfig[n]":  live(slots(32, cloudInit, ipconfig)),
 	"cicustom":     live(text(cloudInit, anything)),
 	"cipassword":   live(text(cloudInit, anything)),
 	"citype":       live(text(cloudInit, oneOf("configdrive2 nocloud opennebula"))),
 	"ciupgrade":    live(numeric(cloudInit, boolean)),
 	"ciuser":       live(text(cloudInit, anything)),
-	"nameserver":   live(text(cloudInit, anything)),
+	"nameserver":   live(text(cloudInit, listOf(named(isAddress, "value does not look like a valid address: VALUE")))),
 	"searchdomain": live(text(cloudInit, anything)),
 	"sshkeys":      live(text(cloudInit, urlEncoded)),
 

@@ -19,7 +19,14 @@ func (c *call) vmStatus() (any, error) {
 
 func (c *call) start() (any, error) { return c.spawnChange("qmstart", c.boot) }
 
-func (c *call) stop() (any, error) { return c.spawnChange("qmstop", c.withCleanup(c.powerOff)) }
+func (c *call) stop() (any, error) {
+	if c.vm == nil {
+		return c.spawn("qmstop", c.VMID, func(t *task) error {
+			return fmt.Errorf("unable to find configuration file for VM %d on node '%s'", c.VMID, t.node)
+		})
+	}
+	return c.spawnChange("qmstop", c.withCleanup(c.powerOff))
+}
 
 func (c *call) shutdown() (any, error) {
 	return c.spawnChange("qmshutdown", c.withCleanup(c.askToPowerOff))
@@ -62,12 +69,10 @@ func (c *call) reboot() (any, error) {
 
 // resume has nothing to wake, as no operation here leaves a VM paused.
 func (c *call) resume() (any, error) {
-	return c.spawnChange("qmresume", func(vm *VM) error {
-		if !c.backend.Running(vm.ID) {
-			return fmt.Errorf("VM %d not running", vm.ID)
-		}
-		return nil
-	})
+	if !c.backend.Running(c.VMID) {
+		return nil, fmt.Errorf("VM %d not running", c.VMID)
+	}
+	return c.spawnChange("qmresume", func(*VM) error { return nil })
 }
 
 func (c *Cluster) boot(vm *VM) error {

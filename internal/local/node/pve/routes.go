@@ -164,6 +164,15 @@ func (r *route) needsWorker() bool {
 	}
 }
 
+// needsVM reports whether the request itself fails when its VM does not exist.
+// A start or a stop fails in its task, and a firewall reads as empty.
+func (r *route) needsVM() bool {
+	if r.method == http.MethodGet {
+		return !strings.Contains(r.path, "/firewall/")
+	}
+	return !strings.HasSuffix(r.path, "/status/start") && !strings.HasSuffix(r.path, "/status/stop")
+}
+
 // findRoute returns an operation and its path's variables, or nil.
 func findRoute(method, path string) (*route, url.Values) {
 	segments := strings.Split(strings.Trim(path, "/"), "/")

@@ -168,6 +168,9 @@ func (c *call) rollback() (any, error) {
 }
 
 func (c *call) checkRollback(vm *VM) error {
+	if vm.template() {
+		return errors.New("you can't rollback if vm is a template")
+	}
 	name := c.get("snapname")
 	if _, err := vm.snapshot(name); err != nil {
 		return err
@@ -203,7 +206,17 @@ func (c *call) restore(vm *VM) error {
 	vm.Config, vm.since = restored.Config, time.Now()
 	clear(vm.Pending)
 	if !ram && c.flag("start") {
-		return c.boot(vm)
+		c.startLater()
 	}
 	return nil
+}
+
+// startDelay is how long the task that a rollback forks takes to start the VM.
+const startDelay = time.Second
+
+// startLater starts the VM in a task of its own. The rollback ends without
+// waiting for it, and does not report its failure.
+func (c *call) startLater() {
+	forked := &call{Cluster: c.Cluster, Request: c.Request, token: c.token}
+	c.after(c.scaled(startDelay), func() { _, _ = forked.start() })
 }

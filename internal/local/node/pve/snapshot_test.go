@@ -45,7 +45,7 @@ func TestAGenerationIDThatIsOffStaysOff(t *testing.T) {
 	equal(t, "vmgenid", a.VM(100).Config["vmgenid"], "0")
 }
 
-func TestColdRollbackStaysStoppedUnlessAsked(t *testing.T) {
+func TestColdRollbackStaysStopped(t *testing.T) {
 	a := start(t, nodetest.Options{})
 	a.running(100)
 	a.Do("POST 100/snapshot", object{"snapname": "cold"})
@@ -53,8 +53,6 @@ func TestColdRollbackStaysStoppedUnlessAsked(t *testing.T) {
 	equal(t, "running", a.VM(100).Running, false)
 	a.Do("POST 100/snapshot", object{"snapname": "stopped", "vmstate": 1})
 	equal(t, "RAM of a stopped VM", a.VM(100).Snapshots[1].RAM, false)
-	a.Do("POST 100/snapshot/cold/rollback", object{"start": 1})
-	equal(t, "running after start=1", a.VM(100).Running, true)
 }
 
 func TestSnapshotRefusals(t *testing.T) {

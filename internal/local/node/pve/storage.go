@@ -79,12 +79,13 @@ func (c *Cluster) storage(name, node, content string) (Storage, error) {
 	return s, nil
 }
 
-// checkHoldsImages refuses a storage that is known to take no disks.
-func (c *Cluster) checkHoldsImages(name string) error {
-	if slices.ContainsFunc(c.config.Storages, func(s Storage) bool { return s.Name == name && !slices.Contains(s.Content, "images") }) {
+// checkHoldsImages refuses a storage that takes no disks.
+func (c *Cluster) checkHoldsImages(name, node string) error {
+	s, err := c.storage(name, node, "")
+	if err == nil && !slices.Contains(s.Content, "images") {
 		return badParam("storage", "storage '%s' does not support vm images", name)
 	}
-	return nil
+	return err
 }
 
 // onSharedStorage reports whether every node sees all of a VM's volumes, its CDs included.
@@ -194,7 +195,9 @@ func (c *call) nodeStorages() (any, error) {
 
 func (c *call) storageStatus() (any, error) {
 	s, err := c.storage(c.get("storage"), c.get("node"), "")
-	if err != nil {
+	if s.Name == "" {
+		return nil, badParam("storage", "No such storage.")
+	} else if err != nil {
 		return nil, err
 	}
 	return c.describeStorage(s, c.get("node")), nil

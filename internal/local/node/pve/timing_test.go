@@ -106,3 +106,15 @@ func TestFirewallSettingsWaitForTheCycle(t *testing.T) {
 		})
 	}
 }
+
+func TestARollbackEndsBeforeTheStartThatItWasAskedFor(t *testing.T) {
+	simulate(t, nodetest.Options{}, func(t *testing.T, a api) {
+		a.running(100)
+		a.Do("POST 100/snapshot", object{"snapname": "cold"})
+		equal(t, "exit", a.Exit(a.Do("POST 100/snapshot/cold/rollback", object{"start": 1})), "OK")
+		equal(t, "running when the rollback has ended", a.VM(100).Running, false)
+		time.Sleep(2 * time.Second)
+		equal(t, "running later", a.VM(100).Running, true)
+		equal[any](t, "the last task", a.Do("GET /nodes/pve1/tasks", nil).([]any)[0].(object)["type"], "qmstart")
+	})
+}

@@ -23,6 +23,11 @@ func (c *call) changes() (map[string]string, error) {
 		}
 		changes[key] = ""
 	}
+	for _, key := range splitList(c.get("revert")) {
+		if _, known := lookupKey(key); !known {
+			return nil, badParam("revert", "unknown option '%s'", key)
+		}
+	}
 	for key := range c.Params {
 		if _, known := lookupKey(key); !known {
 			continue
@@ -30,6 +35,8 @@ func (c *call) changes() (map[string]string, error) {
 		switch changes[key] = c.get(key); {
 		case isNIC(key):
 			changes[key] = normalizeNIC(changes[key])
+		case key == "description":
+			changes[key] = trimDescription(changes[key])
 		case key == "cipassword": // as replies have it; no guest here is given one
 			changes[key] = "**********"
 		}
@@ -97,6 +104,10 @@ func (c *call) update(vm *VM, changes map[string]string) error {
 	if changes["ostype"] != "" && vm.Pending["machine"] == "" && !c.Params.Has("machine") && c.pinMachine(wanted) {
 		changes["machine"] = wanted["machine"]
 	}
+	order := splitList(parseProperties(wanted["boot"], "legacy")["order"])
+	if kept := slices.DeleteFunc(slices.Clone(order), func(device string) bool { return wanted[device] == "" }); len(kept) < len(order) && !c.Params.Has("boot") {
+		changes["boot"], wanted["boot"] = bootOrder(kept), bootOrder(kept)
+	}
 	for _, name := range slices.Sorted(maps.Keys(changes)) {
 		if err := cmp.Or(c.needChange(name, vm.Config[name], changes[name]), checkValue(name, wanted)); err != nil {
 			return err
@@ -161,9 +172,21 @@ func (c *Cluster) stage(vm *VM, name, value string) (err error) {
 
 func (vm *VM) applyPending() {
 	for key, value := range vm.Pending {
+		if old := parseDrive(key, vm.Config[key]); value == "" && isDrive(key) && old.name != "" && old.isDisk() {
+			vm.keepUnused(old)
+		}
 		setOrDelete(vm.Config, key, value)
 	}
 	clear(vm.Pending)
+}
+
+// keepUnused lists a detached disk, which stays on its storage.
+func (vm *VM) keepUnused(d drive) {
+	slot := 0
+	for vm.Config[fmt.Sprint("unused", slot)] != "" {
+		slot++
+	}
+	vm.Config[fmt.Sprint("unused", slot)] = d.volume()
 }
 
 // hotplugNICs applies a running VM's pending netN values where Proxmox would.

@@ -70,6 +70,9 @@ func newUUID() string {
 	return fmt.Sprintf("%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:])
 }
 
+// trimDescription drops what a description loses on its way through the VM's file.
+func trimDescription(text string) string { return strings.TrimRight(text, " \t\r\n") }
+
 // digest stands for the SHA-1 of a configuration file.
 func digest(content any) string {
 	return fmt.Sprintf("%x", sha1.Sum(fmt.Append(nil, content))) // fmt sorts maps
