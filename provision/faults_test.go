@@ -70,7 +70,7 @@ func TestDownWaitsForAnAbandonedClone(t *testing.T) {
 		w.abandon(up, time.Minute)
 		w.dir = w.TempDir() // not even the state knows of it
 		w.do(down)
-		w.Settle()
+		w.AwaitTasks()
 		w.equal("VMs left", len(w.VMs()), 2)
 	})
 }
@@ -87,7 +87,7 @@ func TestNoVMIDIsReusedDuringItsDeletion(t *testing.T) {
 			return node.Fault{}
 		})
 		w.do(up)
-		w.Settle()
+		w.AwaitTasks()
 		w.converged()
 	})
 }

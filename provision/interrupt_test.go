@@ -148,7 +148,7 @@ var drills = []drill{
 	}},
 	{"release", func(w *world) { w.do(isolate("gw")) }, release("gw"), (*world).converged},
 	{"down", func(*world) {}, down, func(w *world) {
-		w.Settle()
+		w.AwaitTasks()
 		w.equal("VMs left", len(w.VMs()), 2)
 		w.do(up)
 	}},

@@ -17,8 +17,8 @@ import (
 	"labctl.invalid/labctl.git/internal/testutil/testenv"
 )
 
-// patience is how long anything may take on an overloaded machine.
-const patience = 4 * time.Minute
+// waitTimeout is how long anything may take on an overloaded machine.
+const waitTimeout = 4 * time.Minute
 
 // Page is a browser of one person's own, at a laptop's width.
 type Page struct {
@@ -31,7 +31,7 @@ func Open(tb testing.TB, url string) *Page {
 	tb.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(testenv.Tool(tb, "chromium")), chromedp.DisableGPU,
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
-		chromedp.StartTimeout(patience), chromedp.WSURLReadTimeout(patience))
+		chromedp.StartTimeout(waitTimeout), chromedp.WSURLReadTimeout(waitTimeout))
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	tb.Cleanup(stop)
 	ctx, closeTab := chromedp.NewContext(ctx)
@@ -54,7 +54,7 @@ func Open(tb testing.TB, url string) *Page {
 
 func (p *Page) do(what string, steps ...chromedp.Action[chromedp.Void]) {
 	p.tb.Helper()
-	ctx, cancel := context.WithTimeout(p.ctx, patience)
+	ctx, cancel := context.WithTimeout(p.ctx, waitTimeout)
 	defer cancel()
 	if err := chromedp.Do(ctx, steps...); err != nil {
 		p.tb.Fatalf("%s: %v", what, err)
@@ -78,7 +78,7 @@ func (p *Page) eval(script string) (string, error) {
 // Until waits until a JavaScript expression is true, also across a change of page.
 func (p *Page) Until(expression string) {
 	p.tb.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(waitTimeout); ; time.Sleep(50 * time.Millisecond) {
 		if value, _ := p.eval("!!(" + expression + ")"); value == "true" {
 			return
 		}

@@ -131,8 +131,8 @@ func (c *Cluster) export(vm *VM) *VM {
 	return vm
 }
 
-// Settle waits for the tasks that have started so far.
-func (c *Cluster) Settle() {
+// AwaitTasks waits for the tasks that have started so far.
+func (c *Cluster) AwaitTasks() {
 	c.mu.Lock()
 	tasks := slices.Clone(c.tasks)
 	c.mu.Unlock()

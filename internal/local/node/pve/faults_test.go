@@ -26,7 +26,7 @@ func (a api) once(suffix string, fault pve.Fault) {
 func (a api) hold(suffix string) (release func()) {
 	gate := make(chan struct{})
 	a.once(suffix, pve.Fault{Hold: gate})
-	return func() { close(gate); a.Settle() }
+	return func() { close(gate); a.AwaitTasks() }
 }
 
 func impatient() nodetest.Options {

@@ -56,7 +56,7 @@ func (a api) send(tb testing.TB, x exchange) exchange {
 		x.Body = string(content)
 	}
 	if upid := regexp.MustCompile(`UPID:[^"]+`).Find(content); upid != nil && x.Method != http.MethodGet {
-		a.Settle()
+		a.AwaitTasks()
 		status := a.send(tb, exchange{As: x.As, Method: http.MethodGet, Path: "/nodes/pve1/tasks/" + string(upid) + "/status"})
 		x.ExitStatus, _ = status.data()["exitstatus"].(string)
 	}
