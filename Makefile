@@ -18,9 +18,10 @@ demo:
 	@$(MAKE) --no-print-directory build
 	bin/labctl demo $(DEMO_FLAGS)
 
-# docs/commands.md, from the commands' help.
+# The pages that are written from the code: docs/commands.md and docs/catalog.md.
 docs:
-	go test ./cmd/labctl -run CommandReference -update-reference
+	go test ./cmd/labctl -run CommandReference -update
+	go test ./internal/catalog -update
 
 # The linter's cache holds absolute paths, so each checkout has its own.
 lint:

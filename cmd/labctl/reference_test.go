@@ -15,7 +15,7 @@ import (
 	"labctl.invalid/labctl.git/internal/testutil/testenv"
 )
 
-var updateReference = flag.Bool("update-reference", false, "write docs/commands.md from the commands")
+var updateReference = flag.Bool("update", false, "write docs/commands.md from the commands")
 
 const referenceOpening = `# Commands
 

@@ -55,7 +55,7 @@ func manualPage() string {
 		row(columns...)
 		page.WriteString(strings.Repeat("|---", len(columns)) + "|\n")
 	}
-	page.WriteString("# The catalog\n\n<!-- Written by: go test ./internal/catalog -update -->\n\n" +
+	page.WriteString("# The catalog\n\n<!-- Written by: make docs -->\n\n" +
 		"These are the roles, steps and response actions that come with labctl. [Extending labctl](extending.md) shows how to add one.\n")
 
 	table("Roles", "A host lists them under `roles` in the [range file](range-file.md).", "Role", "What it does", "Systems", "The range also needs", "Not on a host with")
@@ -89,6 +89,6 @@ func TestTheManualListsTheCatalog(t *testing.T) {
 		}
 	}
 	if page, err := os.ReadFile(path); err != nil || string(page) != manualPage() {
-		t.Errorf("docs/catalog.md is out of date (%v); run: go test ./internal/catalog -update", err)
+		t.Errorf("docs/catalog.md is out of date (%v); run: make docs", err)
 	}
 }
