@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strconv"
 	"strings"
@@ -159,7 +160,14 @@ func quickTasks(string) time.Duration { return 10 * time.Millisecond }
 
 func rollbacks(r node.Request) bool { return strings.HasSuffix(r.Route, "/rollback") }
 
+// collectRarely saves a third of a drill's time, whose heap is small and nearly all garbage.
+func collectRarely(t *testing.T) {
+	usual := debug.SetGCPercent(800)
+	t.Cleanup(func() { debug.SetGCPercent(usual) })
+}
+
 func TestKilledAtEveryCall(t *testing.T) {
+	collectRarely(t)
 	// A drill ends as it began, so the next can use its world, until the log of requests grows long.
 	const killsPerWorld = 16
 	for _, d := range drills {
@@ -232,6 +240,7 @@ func (w *world) insist(op operation) {
 }
 
 func TestRandomFaults(t *testing.T) {
+	collectRarely(t)
 	const runsPerSeed = 10
 	seeds := 100
 	if testing.Short() {
