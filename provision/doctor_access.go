@@ -61,7 +61,7 @@ func (e *exam) needs() map[string][]string {
 			isos, _, _ := strings.Cut(image.ISO, ":")
 			add("/storage/"+isos, "Datastore.Allocate", "Datastore.AllocateTemplate", "Datastore.Audit")
 			add(templates, "VM.Console")
-		} else if s.vm == nil {
+		} else if e.needsUpload(s) {
 			add("/storage/"+site.ImportStorage, "Datastore.AllocateTemplate", "Datastore.Audit")
 		}
 	}

@@ -33,7 +33,7 @@ func (e *exam) storage() {
 				e.fail("storage", "Choose another proxmox.storage, or run: "+addContent(storage, "images"), "%s does not hold disk images", disk.Storage)
 			}
 		}
-		if uploads, found := e.cluster.storage(s.node, site.ImportStorage); s.vm == nil && s.source == nil && e.imageFor(s) == nil && !uploads.Holds("import") {
+		if uploads, found := e.cluster.storage(s.node, site.ImportStorage); e.needsUpload(s) && !uploads.Holds("import") {
 			fix := "Set proxmox.import_storage to a directory or NFS storage on which the token has Datastore.Audit."
 			if found && e.cluster.keepsFiles(s.node, site.ImportStorage) {
 				fix = "Choose another proxmox.import_storage, or run: " + addContent(uploads, "import")
@@ -42,6 +42,13 @@ func (e *exam) storage() {
 		}
 	}
 	e.otherwise("storage", "%s can clone, and every disk can be snapshotted", site.Storage)
+}
+
+// needsUpload reports whether a slot's template has yet to be made from a disk image.
+// A host that has a VM needs one too if its template is to be another, as after an upgrade.
+func (e *exam) needsUpload(s *slot) bool {
+	replaced := s.vm != nil && s.host.Template != "" && s.host.Template != s.vm.mark.Template
+	return (s.vm == nil || replaced) && e.cluster.templatesFor(s.host) == nil && e.imageFor(s) == nil
 }
 
 // addContent returns the command that adds a content type. It names the present ones, or they would go.

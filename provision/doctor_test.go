@@ -66,6 +66,10 @@ func TestDoctorFindsEachProblem(t *testing.T) {
 		"storage: the image cannot be uploaded to x": {edit: func(w *world) {
 			w.spec.Hosts[0].Template, w.spec.Proxmox.ImportStorage = TemplateName(inventory.Debian12, "new"), "x"
 		}},
+		"storage: the image cannot be uploaded to y": {edit: func(w *world) {
+			w.do(up)
+			w.spec.Hosts[0].Template, w.spec.Proxmox.ImportStorage = TemplateName(inventory.Debian12, "newer"), "y"
+		}},
 		"vlans: VM 100 (intruder) is on the range's VLAN 1001": {edit: func(w *world) {
 			w.do(up)
 			w.AddVM(node.VM{ID: 100, Config: map[string]string{"name": "intruder", "net0": "virtio=BC:24:11:00:00:02,bridge=vmbr0,tag=1001"}})
