@@ -1,12 +1,15 @@
 package images
 
 import (
+	"archive/tar"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"embed"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -94,25 +97,41 @@ func buildDebian(ctx context.Context, disk Disk) error {
 	if err := os.CopyFS(work, debianRecipe); err != nil {
 		return err
 	}
-	if err := runMmdebstrap(ctx, work, filepath.Join(dir, "build.log")); err != nil {
-		return err
-	}
-	if err := keepFile(filepath.Join(work, "samba.tar"), disk.sambaPath()); err != nil {
-		return err
-	}
-	return keepFile(filepath.Join(work, "disk.qcow2"), disk.Path)
-}
-
-// keepFile moves a file into the cache once it is on the disk.
-func keepFile(from, to string) error {
-	built, err := os.Open(from)
+	reader, writer, err := os.Pipe()
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(built.Sync(), built.Close()); err != nil {
-		return err
+	kept := make(chan error)
+	go func() {
+		defer reader.Close()
+		err := keepResults(tar.NewReader(reader), work, disk.sambaPath(), disk.Path)
+		_, _ = io.Copy(io.Discard, reader) // or the hook would fail for want of a reader
+		kept <- err
+	}()
+	err = runMmdebstrap(ctx, work, filepath.Join(dir, "build.log"), writer)
+	writer.Close()
+	return cmp.Or(err, <-kept)
+}
+
+// keepResults stores an archive's files at paths, each once it is whole and on the disk.
+func keepResults(archive *tar.Reader, work string, paths ...string) error {
+	for _, path := range paths {
+		if _, err := archive.Next(); err != nil {
+			return fmt.Errorf("reading %s from mmdebstrap: %w", filepath.Base(path), err)
+		}
+		file, err := os.Create(filepath.Join(work, "result"))
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(file, archive)
+		if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+			return err
+		}
+		if err := os.Rename(file.Name(), path); err != nil {
+			return err
+		}
 	}
-	return os.Rename(from, to)
+	return nil
 }
 
 func checkBuildTools() error {
@@ -144,7 +163,8 @@ func debianPackages(heading string) []string {
 }
 
 // debianArguments are those of mmdebstrap's that decide what the disk holds.
-// Their paths are relative to a folder with a copy of the recipe.
+// Their paths are relative to a folder with a copy of the recipe. The results
+// leave through descriptor 3, as an ordinary user's hooks cannot write to the cache.
 func debianArguments() []string {
 	return []string{
 		"--variant=apt", "--architectures=amd64", "--format=null", "--skip=cleanup",
@@ -158,14 +178,13 @@ func debianArguments() []string {
 		"--customize-hook=sync-in debian /build",
 		`--customize-hook=chroot "$1" sh /build/system.sh`,
 		`--customize-hook=chroot "$1" sh /build/samba.sh`,
-		"--customize-hook=download /build/samba.tar samba.tar",
 		`--customize-hook=chroot "$1" sh /build/disk.sh`,
 		`--customize-hook=qemu-img convert -f raw -O qcow2 "$1/build/disk.raw" "$1/build/disk.qcow2"`,
-		"--customize-hook=download /build/disk.qcow2 disk.qcow2",
+		`--customize-hook=tar --create --directory "$1/build" samba.tar disk.qcow2 >&3`,
 	}
 }
 
-func runMmdebstrap(ctx context.Context, work, logPath string) error {
+func runMmdebstrap(ctx context.Context, work, logPath string, results *os.File) error {
 	log, err := os.Create(logPath)
 	if err != nil {
 		return err
@@ -189,8 +208,8 @@ func runMmdebstrap(ctx context.Context, work, logPath string) error {
 		}
 		cmd.Args = slices.Insert(cmd.Args, 1, "--aptopt=proxy.conf")
 	}
-	cmd.Dir, cmd.Stdout, cmd.Stderr = work, log, log
-	cmd.Env = append(os.Environ(), "PATH="+os.Getenv("PATH")+":/usr/sbin:/sbin")
+	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = work, log, log, []*os.File{results}
+	cmd.Env = append(os.Environ(), "PATH="+os.Getenv("PATH")+":/usr/sbin:/sbin", "TMPDIR="+scratchDir())
 	// mmdebstrap removes its chroot when its whole group is interrupted.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGINT) }

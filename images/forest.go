@@ -80,40 +80,49 @@ func (l linux) makeForest(ctx context.Context, samba string, host *inventory.Hos
 	if err != nil {
 		return nil, err
 	}
-	// The range's own folder is private, and the next attempt clears what a killed one left.
-	root := filepath.Join(l.stateDir, "forest")
-	if err := errors.Join(os.RemoveAll(root), os.Mkdir(root, 0o700)); err != nil {
+	root, err := os.MkdirTemp(scratchDir(), "labctl-forest-")
+	if err != nil {
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(root)) }()
 
 	domain := l.spec.Domain
 	for _, cmd := range []remote.Command{
-		{Args: []string{"tar", "--extract", "--no-same-owner", "--file", samba, "--directory", root}},
+		{Args: []string{"tar", "--extract", "--no-same-owner", "--preserve-permissions", "--file", samba, "--directory", root}},
 		{Args: append(chrootCommand(root), "python3", "-c", linuxFile("forest.py"), strings.ToUpper(domain.Name), domain.NetBIOS, host.Name, host.Addresses[0].String())},
 		{Args: append(chrootCommand(root), fill.Args...), Stdin: fill.Stdin},
-		{Args: []string{"tar", "--create", "--gzip", "--owner=0", "--group=0", "--directory", filepath.Join(root, "var/lib/samba"), "."}},
 	} {
-		if archive, err = runHere(ctx, cmd); err != nil {
+		if _, err := runHere(ctx, cmd); err != nil {
 			return nil, err
 		}
 	}
-	return archive, nil
+	// Only real root can give SYSVOL its owners and ACLs. dc.sh does it if they are missing.
+	owners := []string{"--numeric-owner", "--xattrs", "--xattrs-include=security.NTACL", "--acls"}
+	if _, err := runHere(ctx, remote.Command{Args: append(chrootCommand(root), "samba-tool", "ntacl", "sysvolreset")}); err != nil {
+		owners = []string{"--owner=0", "--group=0"}
+	}
+	return runHere(ctx, remote.Command{Args: append(append([]string{"tar", "--create", "--gzip"}, owners...), "--directory", filepath.Join(root, "var/lib/samba"), ".")})
 }
+
+// enterChroot takes a folder and a command. Without urandom, Samba's Kerberos
+// would spend seconds on making random numbers of its own.
+const enterChroot = `mount --bind /dev/null "$0/dev/null" && mount --bind /dev/urandom "$0/dev/urandom" && exec chroot "$0" "$@"`
 
 // chrootCommand starts a command line that runs as root in a folder, for any user.
 func chrootCommand(root string) []string {
+	namespace := "--map-root-user"
 	if os.Geteuid() == 0 {
-		return []string{"unshare", "--root", root}
+		namespace = "--"
 	}
-	return []string{"unshare", "--root", root, "--map-root-user"}
+	return []string{"unshare", "--mount", namespace, "sh", "-c", enterChroot, root}
 }
 
 // runHere runs a command on the controller, without the user's environment.
+// What it writes is thrown away, so Samba need not wait for the disk.
 func runHere(ctx context.Context, cmd remote.Command) ([]byte, error) {
 	var stderr bytes.Buffer
 	process := exec.CommandContext(ctx, cmd.Args[0], cmd.Args[1:]...)
-	process.Env, process.Stdin, process.Stderr = []string{"PATH=/usr/bin:/bin", "LC_ALL=C.UTF-8"}, bytes.NewReader(cmd.Stdin), &stderr
+	process.Env, process.Stdin, process.Stderr = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL=C.UTF-8", "TDB_NO_FSYNC=1"}, bytes.NewReader(cmd.Stdin), &stderr
 	output, err := process.Output()
 	if err != nil {
 		said := bytes.TrimSpace(stderr.Bytes())

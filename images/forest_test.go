@@ -48,6 +48,7 @@ func TestForestsFromOneCacheShareNoSecret(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	t.Setenv("TMPDIR", t.TempDir())
 	var secrets []string
 	for range 2 {
 		r, root := onOwnImage(t, cache), t.TempDir()
@@ -55,7 +56,7 @@ func TestForestsFromOneCacheShareNoSecret(t *testing.T) {
 			t.Fatal(err)
 		}
 		archive, filled := r.sentForest()
-		if left, _ := filepath.Glob(filepath.Join(r.stateDir, "forest*")); archive == "" || filled || len(left) > 0 {
+		if left, _ := filepath.Glob(filepath.Join(scratchDir(), "labctl-forest-*")); archive == "" || filled || len(left) > 0 {
 			t.Fatalf("sent %d bytes, the guest filled the directory: %v, left behind: %v", len(archive), filled, left)
 		}
 		var output []byte

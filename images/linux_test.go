@@ -129,8 +129,12 @@ func TestImageUsesThisMachinesDebianSourcesAndProxy(t *testing.T) {
 
 func TestImageBuildFailsClearlyAndThenResumes(t *testing.T) {
 	cache, tools := t.TempDir(), t.TempDir()
+	tar, err := exec.LookPath("tar")
+	if err != nil {
+		t.Fatal(err)
+	}
 	t.Setenv("PATH", tools)
-	_, err := BuildDebian(t.Context(), cache)
+	_, err = BuildDebian(t.Context(), cache)
 	wantError(t, err, "install the packages mmdebstrap, qemu-utils")
 
 	install := func(name, script string) {
@@ -140,7 +144,7 @@ func TestImageBuildFailsClearlyAndThenResumes(t *testing.T) {
 	}
 	install("qemu-img", "")
 	install("newuidmap", "")
-	install("mmdebstrap", "echo half >disk.qcow2; echo 'E: No space left on device'; exit 25")
+	install("mmdebstrap", "echo half >&3; echo 'E: No space left on device'; exit 25")
 	_, err = BuildDebian(t.Context(), cache)
 	wantError(t, err, "No space left on device")
 	if DebianDisk(cache).Built() {
@@ -149,7 +153,7 @@ func TestImageBuildFailsClearlyAndThenResumes(t *testing.T) {
 
 	install("apt-get", "echo Debian bookworm main http://ann:secret@mirror.test/")
 	install("mmdebstrap", `case $* in *secret*) exit 1; esac; read -r source; test "$source" = "deb http://ann:secret@mirror.test/ bookworm main" && `+
-		"test -f debian/disk.sh && test ! -e disk.qcow2 && echo whole >disk.qcow2 && : >samba.tar")
+		"test -f debian/disk.sh && test ! -e disk.qcow2 && echo whole >disk.qcow2 && : >samba.tar && "+tar+" -c samba.tar disk.qcow2 >&3")
 	disk, err := BuildDebian(t.Context(), cache)
 	if err != nil || !disk.Built() {
 		t.Fatalf("got %v", err)

@@ -60,6 +60,7 @@ printcap name = /dev/null
 const sambaController = `server role = active directory domain controller
 server services = s3fs rpc ldap cldap kdc winbindd dns%s
 prefork children = 1
+tls dh params file = tls/dh.pem
 old password allowed period = 0
 max log size = 0
 log level = 0 auth_json_audit:3@%[2]s dsdb_json_audit:5@%[2]s dsdb_password_json_audit:5@%[2]s dsdb_group_json_audit:5@%[2]s

@@ -61,7 +61,7 @@ func (r *Range) revert(ctx context.Context, s *state, name string) (t Timing, _ 
 	if err := s.sealed(); err != nil {
 		return t, err
 	}
-	c, vms, err := r.settledMembers(ctx, s)
+	c, vms, err := r.idleMembers(ctx, s)
 	if err != nil {
 		return t, err
 	}
@@ -166,7 +166,7 @@ func (r *Range) Verify(ctx context.Context) error {
 		if err := s.sealed(); err != nil {
 			return err
 		}
-		_, vms, err := r.settledMembers(ctx, s)
+		_, vms, err := r.idleMembers(ctx, s)
 		if err != nil {
 			return err
 		}

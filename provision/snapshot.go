@@ -36,7 +36,7 @@ func (r *Range) Snapshot(ctx context.Context, name string, cold bool) error {
 		if err := s.sealed(); err != nil && (name != Baseline || s.Sealing != bySnapshot) {
 			return err
 		}
-		c, vms, err := r.settledMembers(ctx, s)
+		c, vms, err := r.idleMembers(ctx, s)
 		if err != nil {
 			return err
 		}
@@ -87,8 +87,8 @@ func (r *Range) DeleteSnapshot(ctx context.Context, name string) error {
 	})
 }
 
-// settledMembers returns every host's VM with its snapshots.
-func (r *Range) settledMembers(ctx context.Context, s *state) (*cluster, []*vm, error) {
+// idleMembers returns every host's VM with its snapshots, once no task is changing them.
+func (r *Range) idleMembers(ctx context.Context, s *state) (*cluster, []*vm, error) {
 	c, err := r.surveyIdle(ctx, s, justOurs)
 	if err != nil {
 		return nil, nil, err

@@ -18,14 +18,13 @@ start=$((boot_mib + 1))MiB, type=83
 END
 dd if=/usr/lib/syslinux/mbr/mbr.bin of=disk.raw bs=440 count=1 conv=notrunc status=none
 
-# What is turned off here costs seconds under emulation. The mitigations only
-# guard a guest's processes from each other: the node keeps its own.
+# The checks that are turned off here cost seconds under emulation.
 cat >syslinux.cfg <<END
 DEFAULT linux
 LABEL linux
   KERNEL vmlinuz
   INITRD initrd
-  APPEND root=UUID=$root_uuid rw rootflags=noatime console=tty0 console=ttyS0 quiet net.ifnames=0 ipv6.disable=1 cryptomgr.notests no_timer_check mitigations=off init_on_alloc=0
+  APPEND root=UUID=$root_uuid rw rootflags=noatime console=tty0 console=ttyS0 quiet net.ifnames=0 ipv6.disable=1 cryptomgr.notests no_timer_check
 END
 mktirfs -o initrd -m no -M no --include-modules=$modules "$kernel"
 mformat -i disk.raw@@1M -T $((boot_mib * 2048)) -h 64 -s 32 -H 2048 ::

@@ -16,10 +16,10 @@ if [[ $(cat /var/lib/labctl/forest 2>/dev/null) != "$forest" ]]; then
 	mkdir -p /var/lib/samba/private
 	options=(--dns-backend=SAMBA_INTERNAL --option="interfaces=lo $address" --option="bind interfaces only=yes" --quiet)
 	if [[ -n ${archive-} ]]; then
-		tar --extract --gzip --file "$archive" --directory /var/lib/samba
+		tar --extract --gzip --numeric-owner --acls --xattrs --xattrs-include=security.NTACL --file "$archive" --directory /var/lib/samba
 		rm "$archive"
 		put /etc/samba/smb.conf "$smb"
-		samba-tool ntacl sysvolreset
+		(($(stat --format=%g /var/lib/samba/sysvol) > 0)) || samba-tool ntacl sysvolreset
 	elif [[ -z $first_dc ]]; then
 		# This gives the administrator a random password, which the next step replaces.
 		samba-tool domain provision --server-role=dc --realm="$realm" --domain="$netbios" --host-ip="$address" "${options[@]}"
@@ -35,10 +35,14 @@ if [[ $(cat /var/lib/labctl/forest 2>/dev/null) != "$forest" ]]; then
 	cp "$tls/cert.pem" "$tls/ca.pem"
 	put /var/lib/labctl/forest "$forest"
 fi
+# Without these public parameters, LDAP searches for a prime at every start.
+dh=/var/lib/samba/private/tls/dh.pem
+[[ -s $dh ]] || openssl genpkey -genparam -algorithm DH -pkeyopt group:ffdhe2048 -out $dh
 
 put /etc/samba/smb.conf "$smb"
 make_shares "$shares"
 start samba-ad-dc
+# Asking winbind before it listens would only slow its start.
+retry 180 test -S /run/samba/winbindd/pipe
 retry 180 wbinfo --ping-dc
-# On a busy guest LDAP, which every join needs, starts to listen a minute after that.
 retry 180 bash -c ": </dev/tcp/$address/389"

@@ -1,10 +1,11 @@
 """Provisions a forest in /var/lib/samba, with new identifiers and keys.
 
-This runs on the controller, in a copy of the image's Samba. An ordinary user
-cannot set SYSVOL's owners and ACLs there, so the guest does that.
+This runs on the controller, in a copy of the image's Samba. It leaves out
+SYSVOL's owners and ACLs, which an ordinary user cannot set there.
 """
 
 import logging
+import os
 import sys
 
 from samba.auth import system_session
@@ -14,6 +15,7 @@ from samba.provision import provision
 
 
 def main(realm: str, netbios: str, host: str, address: str) -> None:
+    os.umask(0o022)
     settings = LoadParm()
     settings.set("interfaces", f"lo {address}")
     provision(

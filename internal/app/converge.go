@@ -89,12 +89,12 @@ func (l *Lab) Down(ctx context.Context) error {
 	if !l.services.SearchExists() {
 		return nil
 	}
-	briefly := &services.Services{Dirs: l.services.Dirs, Tethered: true}
-	store, err := OpenStore(ctx, l.Spec, briefly)
+	temporary := &services.Services{Dirs: l.services.Dirs, Tethered: true}
+	store, err := OpenStore(ctx, l.Spec, temporary)
 	if err == nil {
 		err = store.Remove(ctx)
 	}
-	return errors.Join(err, briefly.StopStarted())
+	return errors.Join(err, temporary.StopStarted())
 }
 
 // OpenStore opens a range's part of its search cluster alone, starting the local one if need be.

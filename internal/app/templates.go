@@ -75,18 +75,17 @@ func (l *Lab) announceNewTemplate(ctx context.Context) error {
 func (l *Lab) buildAhead(ctx context.Context) {
 	ctx, cancel := context.WithCancel(ctx)
 	cache := l.services.Dirs.Cache
-	var program sync.WaitGroup
-	program.Go(func() { _ = images.BuildProgram(ctx, cache) })
-	built := make(chan error, 1)
-	go func() {
+	var builds sync.WaitGroup
+	builds.Go(func() { _ = images.BuildProgram(ctx, cache) })
+	ended := make(chan error, 1)
+	builds.Go(func() {
 		_, err := images.BuildDebian(ctx, cache)
-		built <- err
-	}()
-	l.awaitImage = sync.OnceValue(func() error { return <-built })
+		ended <- err
+	})
+	l.awaitImage = sync.OnceValue(func() error { return <-ended })
 	l.closers = append(l.closers, func() error {
 		cancel()
-		program.Wait()
-		_ = l.awaitImage()
+		builds.Wait()
 		return nil
 	})
 }

@@ -40,7 +40,8 @@ func TestGuests(t *testing.T) {
 		name string
 		run  func()
 	}{
-		{"cloud-init and the jump host", p.logOn},
+		{"first boot", p.firstBoot},
+		{"the jump host", p.logOn},
 		{"firewall", p.filter},
 		{"retagging and rollback", p.retagAndRollBack},
 		{"hotplug and resize", p.hotplug},
@@ -83,6 +84,7 @@ func (p pair) boot() {
 			"net1": rangeNIC(n, 10), "ipconfig1": fmt.Sprintf("ip=192.0.2.%d/24", n),
 			"ciuser": "root", "ciupgrade": 0, "sshkeys": key,
 		})
+		p.Do(fmt.Sprintf("PUT 10%d/resize", n), object{"disk": "scsi0", "size": fmt.Sprintf("%dG", 3+n)})
 		p.Do(fmt.Sprintf("POST 10%d/status/start", n), nil)
 	}
 	p.awaitAgent(101)
@@ -132,6 +134,22 @@ func (p pair) reaches(address string) {
 	p.eventually("101 reaches "+address, func() bool { return p.sh(101, "ping -c1 -W1 "+address) })
 }
 
+func (p pair) firstBoot() {
+	for _, file := range []string{"/etc/ssh/ssh_host_ed25519_key.pub", "/etc/machine-id"} {
+		read := func(vmid int) string {
+			content := p.Object(fmt.Sprintf("%d/agent/file-read?file=%s", vmid, file))["content"].(string)
+			value, _, _ := strings.Cut(content, " root@")
+			return value
+		}
+		if first := read(101); first == read(102) {
+			p.t.Errorf("both guests have %q in %s", first, file)
+		}
+	}
+	const grown = "test $(df --output=size --block-size=1M / | tail -1) -gt 4500"
+	p.expect(101, grown, false)
+	p.expect(102, grown+` && test -z "$(systemctl --failed --quiet)"`, true)
+}
+
 func (p pair) logOn() {
 	published := p.Object("101/agent/file-read?file=/etc/ssh/ssh_host_ed25519_key.pub")["content"].(string)
 	conn, err := p.jump().Dial("tcp", "10.254.0.11:22")
@@ -163,9 +181,9 @@ func (p pair) filter() {
 	p.expect(101, fmt.Sprintf(fetch, 120, 9281), true)
 	p.Do("POST 101/firewall/rules", object{"type": "out", "action": "ACCEPT", "enable": 1, "proto": "tcp", "dest": "10.254.0.1", "dport": "9280"})
 	p.Do("PUT 101/firewall/options", object{"enable": 1, "policy_out": "DROP"})
+	p.eventually("the firewall's next cycle", func() bool { return !p.sh(101, "ping -c1 -W1 10.254.0.12") })
 	p.expect(101, fmt.Sprintf(fetch, 120, 9280), true)
 	p.expect(101, fmt.Sprintf(fetch, 1, 9281), false)
-	p.expect(101, "ping -c1 -W1 10.254.0.12", false)
 	p.reaches("192.0.2.2") // net1 has no firewall=1
 }
 
