@@ -4,7 +4,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 ARCHIVE = labctl-$(VERSION)-linux-$(shell go env GOARCH)
 VM_PACKAGES = $(shell go list ./internal/local/node ./e2e)
-DRILLS = '^Test(KilledAtEveryCall|RandomFaults)$$'
+DRILLS = '^Test(KilledAtEveryCall|RandomFaults|TimeAndCallsScale)$$'
 
 .PHONY: build demo docs lint test sweep test-live bench soak dist
 

@@ -17,8 +17,12 @@ func TestCheckAccessChangesNothingAndNamesWhatIsForbidden(t *testing.T) {
 	if made := must(s.client.Indices(t.Context(), "*"+s.rng.Name+"*"))(t); len(made) > 0 {
 		t.Errorf("the check made %q", made)
 	}
-	template := must(s.client.Perform(must(http.NewRequestWithContext(t.Context(), http.MethodGet, "/_index_template/labctl-epoch."+s.rng.Name+".absent", nil))(t)))(t)
-	if template.Body.Close(); template.StatusCode != http.StatusNotFound {
+	template, err := s.client.Perform(must(http.NewRequestWithContext(t.Context(), http.MethodGet, "/_index_template/labctl-epoch."+s.rng.Name+".absent", nil))(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer template.Body.Close()
+	if template.StatusCode != http.StatusNotFound {
 		t.Error("the check made a template")
 	}
 

@@ -104,7 +104,7 @@ func fromLatin1(text string) ([]byte, error) {
 	data := make([]byte, 0, len(text))
 	for _, r := range text {
 		if r > unicode.MaxLatin1 {
-			return nil, errors.New("Wide character in subroutine entry" + perlPlace) //nolint:revive,staticcheck // Perl's wording
+			return nil, errors.New("Wide character in subroutine entry" + perlPlace) //nolint:staticcheck // Perl's wording
 		}
 		data = append(data, byte(r))
 	}

@@ -73,7 +73,7 @@ func (c *call) needVolume(volume string) error {
 	storage, name, managed := strings.Cut(volume, ":")
 	switch owner := ownerOf(name); {
 	case !managed:
-		return errors.New("Only root can pass arbitrary filesystem paths." + perlPlace) //nolint:revive,staticcheck // Proxmox's wording
+		return errors.New("Only root can pass arbitrary filesystem paths." + perlPlace) //nolint:staticcheck // Proxmox's wording
 	case owner == c.get("vmid") || c.may("/storage/"+storage, "Datastore.Allocate"):
 		return nil
 	case owner == "":
