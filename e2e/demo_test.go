@@ -54,12 +54,29 @@ func TestDemoScoresFromAnyFolderAndStopsWhatItStarted(t *testing.T) {
 	}
 }
 
-// The demo ends with a revert and a power cut, and the README's next step is up.
-func TestUpBootsTheDisksThatTheDemoLeaves(t *testing.T) {
+func TestUpResumesTheGuestsThatLocalStopSaved(t *testing.T) {
 	b := demoRange(t)
-	b.run(t, "revert")
+	b.run(t, "exec", "ws01", "--", "touch", "/run/in-ram")
 	b.stopped(t)
 	b.run(t, "up")
+	b.run(t, "exec", "ws01", "--", "test", "-e", "/run/in-ram")
+	b.logOn(t, "eng01", "IPC$")
+}
+
+// A node that was killed has saved no memory, and its guests' disks are as after a power cut.
+func TestUpBootsTheBaselineDisksWithoutSavedMemory(t *testing.T) {
+	b := demoRange(t)
+	b.run(t, "revert")
+	b.run(t, "exec", "ws01", "--", "touch", "/run/in-ram")
+	b.stopped(t)
+	saved, _ := filepath.Glob(filepath.Join(b.home, "state", "local", "node", "vms", "*", "hibernated"))
+	for _, path := range saved {
+		if err := os.Remove(path); err != nil {
+			t.Fatal(err)
+		}
+	}
+	b.run(t, "up")
+	b.run(t, "exec", "ws01", "--", "test", "!", "-e", "/run/in-ram")
 	b.run(t, "verify")
 	b.logOn(t, "eng01", "IPC$")
 }
