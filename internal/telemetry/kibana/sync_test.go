@@ -101,7 +101,7 @@ func TestCheckAccessImportsNothing(t *testing.T) {
 }
 
 func TestAWrappedQueryFindsWhatThePlainOneDoes(t *testing.T) {
-	cluster, index := searchtest.Client(t), "labctl-audit-"+searchtest.Name(t)
+	cluster, index := searchtest.Client(t), searchtest.Name(t)
 	err := cluster.Put(t.Context(), search.Doc{Index: index, ID: "1", Source: search.Object{"word": "yes"}}, search.Doc{Index: index, ID: "2", Source: search.Object{"word": "no"}})
 	if err != nil {
 		t.Fatal(err)
