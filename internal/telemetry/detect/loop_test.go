@@ -15,6 +15,7 @@ import (
 
 	"labctl.invalid/labctl.git/internal/defender"
 	"labctl.invalid/labctl.git/internal/epoch"
+	"labctl.invalid/labctl.git/internal/guest/probe"
 	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/internal/ledger"
 	"labctl.invalid/labctl.git/internal/telemetry/detect"
@@ -44,7 +45,7 @@ type site struct {
 	store *detect.Store
 
 	// probed plays the agent when labctl probes a host, and isolated hears of each isolation.
-	probed   func(host, probe string)
+	probed   func(host, word string)
 	isolated func()
 }
 
@@ -64,7 +65,14 @@ func newSite(tb testing.TB, agent inventory.Agent, rules ...string) *site {
 	tb.Cleanup(func() { s.vms.Close() })
 	_, err = s.vms.Up(tb.Context())
 	check(tb, err)
-	s.store, err = detect.Open(spec)
+	reporting := *spec
+	if agent != inventory.AgentSensor { // The vendors' documents are those of Windows.
+		reporting.Hosts = slices.Clone(spec.Hosts)
+		for i := range reporting.Hosts {
+			reporting.Hosts[i].OS = inventory.Windows11
+		}
+	}
+	s.store, err = detect.Open(&reporting)
 	check(tb, err)
 	_, err = s.store.LoadRules(tb.Context(), rules...)
 	check(tb, err)
@@ -109,8 +117,10 @@ type probeable struct {
 }
 
 func (m probeable) Run(ctx context.Context, command remote.Command) (remote.Result, error) {
-	if last := command.Args[len(command.Args)-1]; strings.HasPrefix(last, "labctl-probe-") {
-		m.site.probed(m.Host().Name, last)
+	for _, arg := range command.Args {
+		if strings.HasPrefix(arg, probe.Prefix) {
+			m.site.probed(m.Host().Name, arg)
+		}
 	}
 	return m.Machine.Run(ctx, command)
 }
@@ -158,26 +168,31 @@ func TestVendorDocumentsLeadToAnIsolationAndAScore(t *testing.T) {
 	}
 	for _, vendor := range detect.Vendors {
 		t.Run(vendor.Name, func(t *testing.T) {
+			t.Parallel() // Up waits for the firewall's cycle.
 			s := newSite(t, vendor.Agent)
-			index, spell, baseline := vendor.Install(t, s.store), spellings[vendor.Name], s.nics()
+			streams := slices.DeleteFunc(slices.Clone(detect.Vendors), func(v detect.Vendor) bool { return v.Agent != vendor.Agent })
+			indices, spell, baseline := map[string]string{}, spellings[vendor.Name], s.nics()
+			for _, stream := range streams {
+				indices[stream.Name] = stream.Install(t, s.store)
+			}
 			var mu sync.Mutex
 			var moved []string
 			shipped, records := 0, 0
 			s.isolated = func() { moved = s.retagged(baseline) }
-			s.probed = func(host, probe string) {
+			s.probed = func(host, word string) {
 				mu.Lock()
 				defer mu.Unlock()
-				var launches []detect.Launch
 				for log := s.Log(); shipped < len(log); shipped++ {
 					if who, command, _ := strings.Cut(log[shipped], ": "); strings.Contains(command, "Downloads") {
 						where, user, _ := strings.Cut(who, " ")
 						records++
-						launches = append(launches, detect.DownloadedScript(records, spell(where), user))
+						vendor.Ship(t, s.store, indices[vendor.Name], detect.DownloadedScript(records, spell(where), user))
 					}
 				}
 				records++
-				launches = append(launches, detect.Launch{Record: records, Time: time.Now(), Host: spell(host), User: "labctl", Command: "cmd.exe /c echo " + probe})
-				vendor.Ship(t, s.store, index, launches...)
+				for _, stream := range streams {
+					stream.Ship(t, s.store, indices[stream.Name], detect.Launch{Record: records, Time: time.Now(), Host: spell(host), User: "labctl", Command: "cmd.exe /c echo " + word})
+				}
 			}
 
 			e := s.start(t.Context(), t, "plc-setpoint", "lockstep", time.Millisecond)
