@@ -118,11 +118,12 @@ type cause struct {
 }
 
 func (c *cause) withStatus(status int) *Error {
-	if len(c.RootCause) > 0 {
+	// A root cause that only repeats the error has none of its causes.
+	if len(c.RootCause) > 0 && c.RootCause[0].Reason != c.Reason {
 		return c.RootCause[0].withStatus(status)
 	}
 	refusal := &Error{Status: status, Type: c.Type, Reason: c.Reason}
-	if c.CausedBy != nil {
+	if c.CausedBy != nil && !strings.HasSuffix(c.Reason, c.CausedBy.Reason) {
 		refusal.Reason += ": " + c.CausedBy.withStatus(status).Reason
 	}
 	return refusal

@@ -54,6 +54,8 @@ func TestFailedAndPartialSearchesAreErrors(t *testing.T) {
 		{200, `{"timed_out":true}`, "timed out", true},
 		{400, `{"error":{"type":"circuit_breaking_exception","reason":"too large"}}`, "too large", true},
 		{400, `{"error":{"type":"search_phase","reason":"all failed","root_cause":[{"type":"x","reason":"bad number"}]}}`, "bad number", false},
+		{400, `{"error":{"type":"x","reason":"invalid","root_cause":[{"type":"x","reason":"invalid"}],"caused_by":{"reason":"parsing: no such type","caused_by":{"reason":"no such type"}}}}`,
+			"invalid: parsing: no such type (400", false},
 		{401, `Unauthorized`, "Unauthorized", false},
 	} {
 		client := answering(t, c.status, c.body)
