@@ -65,6 +65,18 @@ func TestWarningsAreNoFailure(t *testing.T) {
 	})
 }
 
+func TestATaskThatFailsToStartIsSentAgain(t *testing.T) {
+	for _, route := range []string{"/clone", "/status/start", "/snapshot", "/rollback"} {
+		t.Run(route[1:], func(t *testing.T) {
+			simulate(t, node.Config{}, func(w *world) {
+				w.once("POST", route, node.Fault{Status: 500, Message: "got no worker upid - start worker failed"})
+				w.do(up, revert(""))
+				w.converged()
+			})
+		})
+	}
+}
+
 func TestDownWaitsForAnAbandonedClone(t *testing.T) {
 	simulate(t, node.Config{Latency: slow("qmclone", 20*time.Minute)}, func(w *world) {
 		w.abandon(up, time.Minute)

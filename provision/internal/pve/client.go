@@ -139,9 +139,13 @@ func transient(err error) bool {
 			return true
 		}
 	}
-	return errors.As(err, &againError{}) ||
+	return errors.As(err, &againError{}) || unstarted(err) ||
 		says(err, "got timeout", "got lock request timeout", "VM is locked", "checksum mismatch", "detected modified configuration")
 }
+
+// unstarted reports whether a node killed a new task before it did anything. A node
+// does so when another of its tasks ends at that moment, as parallel ones may.
+func unstarted(err error) bool { return says(err, "got no worker upid") }
 
 // says reports whether err's text holds one of the phrases. Proxmox gives most
 // failures the status 500 and a failed task no status, so text is all there is.
