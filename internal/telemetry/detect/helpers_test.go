@@ -53,10 +53,13 @@ func newStore(tb testing.TB, agent inventory.Agent) *Store {
 func throughProxy(tb testing.TB, s *Store, handle func(w http.ResponseWriter, r *http.Request, cluster http.Handler)) *Store {
 	tb.Helper()
 	cluster := httputil.NewSingleHostReverseProxy(must(url.Parse(s.client.URL()))(tb))
+	server := *s.rng.SIEM.Search
+	cluster.Transport = &http.Transport{TLSClientConfig: must(server.TLS.Config())(tb)}
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { handle(w, r, cluster) }))
 	tb.Cleanup(proxy.Close)
 	r := *s.rng
-	r.SIEM.Search = &inventory.Server{URL: proxy.URL}
+	server.URL = proxy.URL
+	r.SIEM.Search = &server
 	return must(Open(&r))(tb)
 }
 
