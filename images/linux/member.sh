@@ -13,6 +13,9 @@ if [[ ! -e /var/lib/samba/private/secrets.tdb ]] || ! net ads testjoin >/dev/nul
 fi
 
 start winbind smbd
+# At a boot smbd waits for a controller, and systemd would give it up for good after 90 s.
+mkdir -p /etc/systemd/system/smbd.service.d
+put /etc/systemd/system/smbd.service.d/labctl-restart.conf $'[Service]\nRestart=on-failure\nRestartSec=5'
 retry 120 wbinfo --ping-dc
 retry 60 getent group "domain users"
 # This starts the helpers that a logon needs, so that the baseline has them running.
