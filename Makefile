@@ -3,7 +3,7 @@ export PATH := $(CURDIR)/.tools/bin:$(PATH)
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSION)'
 ARCHIVE = labctl-$(VERSION)-linux-$(shell go env GOARCH)
-VM_PACKAGES = $(shell go list ./internal/local/node ./e2e)
+SLOW_PACKAGES = ./internal/telemetry/detect ./images ./internal/local/node ./detections/sigma
 DRILLS = '^Test(KilledAtEveryCall|RandomFaults|TimeAndCallsScale)$$'
 
 .PHONY: build demo docs lint test sweep test-live bench soak dist
@@ -29,14 +29,16 @@ lint:
 	go build ./...
 	GOLANGCI_LINT_CACHE=$(CURDIR)/.tools/lint-cache golangci-lint run ./...
 
+# The slowest packages go first, so that no core idles at the end. make lint runs vet.
 # The provisioner's fault drills take minutes under the race detector, so it gets
-# a sample of them and all run without it. The packages that boot VMs go last, one at a time.
+# a sample of them and all run without it. The range goes last, with the machine to itself.
 test:
 	@scripts/setup.sh test
-	go run ./internal/testutil/withsearch go test -race -timeout 30m -skip $(DRILLS) $(filter-out $(VM_PACKAGES),$(shell go list ./...))
-	go test -race -short -run $(DRILLS) ./provision
-	go test -run $(DRILLS) ./provision
-	go test -race -timeout 60m -p 1 $(VM_PACKAGES)
+	go run ./internal/testutil/withsearch go test -vet=off -race -timeout 30m -skip $(DRILLS) \
+		$(SLOW_PACKAGES) $(filter-out %/e2e,$(shell go list ./...))
+	go test -vet=off -race -short -run $(DRILLS) ./provision
+	go test -vet=off -run $(DRILLS) ./provision
+	go test -vet=off -race -timeout 60m ./e2e
 
 # The end-to-end tests, with those that are too long for make test.
 sweep:

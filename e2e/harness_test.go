@@ -34,7 +34,8 @@ var (
 	shared  struct {
 		sync.Once
 		*bench
-		err error
+		err     error
+		reverts int // how often labctl revert has passed
 	}
 )
 
@@ -174,6 +175,9 @@ func (b *bench) try(args ...string) result {
 	}
 	if err := cmd.Run(); cmd.ProcessState == nil {
 		stderr.WriteString(err.Error())
+	}
+	if args[0] == "revert" && cmd.ProcessState.ExitCode() == 0 {
+		shared.reverts++
 	}
 	return result{args, stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
 }
