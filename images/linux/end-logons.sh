@@ -19,4 +19,8 @@ ended() {
 	echo "processes of $user are left: $pids"
 	return 1
 }
-ended >/dev/null 2>&1 || retry 10 ended
+# A logon that was under way adds processes, and one look can take a slow guest 10 s.
+for _ in 1 2 3; do
+	! ended >/dev/null 2>&1 || exit 0
+done
+retry 10 ended
