@@ -210,7 +210,9 @@ func (r *Range) planKept(ctx context.Context, s *state, p *plan) error {
 		} else if !sl.claimed() {
 			own.add("claim", name, "VLAN %d for isolating it", sl.mark.Quarantine)
 		}
-		if s.Software[name] != sl.fingerprint || s.Sealing == byUp {
+		if s.Sealing == byUp {
+			own.add("configure", name, "an earlier up did not finish")
+		} else if s.Software[name] != sl.fingerprint {
 			own.add("configure", name, "its roles, files or scripts, or what labctl installs for them, are not the baseline's")
 		}
 		gaps, err := sl.vm.FenceGaps(ctx, r.fence(sl.vm.ID))

@@ -131,6 +131,17 @@ func TestUpSaysWhatItRebuildsBeforeItsFirstWrite(t *testing.T) {
 	})
 }
 
+func TestUpSaysThatAnEarlierUpDidNotFinish(t *testing.T) {
+	simulate(t, node.Config{}, func(w *world) {
+		w.once("POST", "/snapshot", node.Fault{Status: 403, Message: "Permission check failed"})
+		w.refuses(up, "403")
+		var said strings.Builder
+		w.do(func(r *Range, ctx context.Context) error { return up(r, progress.To(ctx, firstLines{&said})) })
+		const want = "up will reconfigure ws01: an earlier up did not finish"
+		w.equal(fmt.Sprintf("%q has %q", said.String(), want), strings.Contains(said.String(), want), true)
+	})
+}
+
 // firstLines keeps only what up announces, so that later lines do not race with a reader.
 type firstLines struct{ text *strings.Builder }
 
