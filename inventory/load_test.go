@@ -45,7 +45,7 @@ func numbered(n int, format string) string {
 }
 
 func TestShippedRangesLoad(t *testing.T) {
-	if len(Templates()) != 3 {
+	if len(Templates()) != 4 {
 		t.Errorf("templates: %v", Templates())
 	}
 	for _, name := range Templates() {
