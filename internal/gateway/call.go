@@ -126,6 +126,9 @@ func (s *Session) carryOut(ctx context.Context, tool *tool, params arguments, pl
 	if err != nil {
 		return nil, err
 	}
+	if !tool.acts {
+		ctx = g.reading // Queries and searches have time limits of their own.
+	}
 	got, err := plan.perform(ctx)
 	outcome := ledger.Outcome{Intent: intent, OK: err == nil, DryRun: dryRun, Documents: got.documents}
 	if err != nil {
@@ -189,6 +192,9 @@ func (g *Gateway) Peek(ctx context.Context, name string, body []byte) (json.RawM
 	if err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(g.reading, cancel)()
 	got, err := admitted.perform(ctx)
 	if err != nil {
 		return encode(errorFields(err)), nil

@@ -23,7 +23,7 @@ var (
 func planESQL(g *Gateway, params arguments) (plan, error) {
 	query, tables, err := g.vetESQL(params.text("query"))
 	return plan{perform: func(ctx context.Context) (result, error) {
-		answer, err := ask(ctx, func(ctx context.Context) (json.RawMessage, error) { return g.config.Search.ESQL(ctx, query) })
+		answer, err := g.ask(ctx, func(ctx context.Context) (json.RawMessage, error) { return g.config.Search.ESQL(ctx, query) })
 		if err != nil {
 			return result{}, err
 		}

@@ -10,6 +10,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -73,6 +74,11 @@ type Gateway struct {
 	asking sync.Mutex     // held while an approval is numbered and recorded
 	done   chan struct{}
 
+	// reading ends as Close begins, which so waits for no query or search.
+	reading     context.Context
+	stopReading context.CancelCauseFunc
+	searching   chan struct{} // holds a token while a defender's search is in the cluster
+
 	mu          sync.Mutex
 	sessions    map[[sha256.Size]byte]*Session
 	approvals   []*approval
@@ -93,6 +99,8 @@ func New(config Config) (*Gateway, error) {
 	}
 	g := &Gateway{config: config, store: newStore(config, view), feed: newFeed(), done: make(chan struct{}), sessions: map[[sha256.Size]byte]*Session{}}
 	g.life, g.cancel = context.WithCancel(context.Background())
+	g.reading, g.stopReading = context.WithCancelCause(g.life)
+	g.searching = make(chan struct{}, 1)
 	return g, nil
 }
 
@@ -136,7 +144,7 @@ func (g *Gateway) Fault() error {
 	return g.fault
 }
 
-// Close ends play, waits for the calls under way and kills every token. Once it
+// Close ends play, stops queries, waits for actions and kills every token. Once it
 // returns, the gateway neither touches the range nor writes to the ledger.
 // Evidence and the feed stay readable. It may be repeated.
 func (g *Gateway) Close() {
@@ -145,6 +153,7 @@ func (g *Gateway) Close() {
 	g.closed = true
 	g.endLocked(EndClosed)
 	g.mu.Unlock()
+	g.stopReading(errors.New("the epoch ended before the answer was ready"))
 	g.busy.Wait()
 	if !again {
 		g.cancel()

@@ -48,9 +48,17 @@ func (g *Gateway) resolveIndices(list string) ([]detect.Table, error) {
 
 // ask puts a question to the cluster and decodes its answer. Only a cluster
 // that is out of reach is an outage: a defender could provoke any other error.
-func ask(ctx context.Context, request func(context.Context) (json.RawMessage, error)) (map[string]any, error) {
-	ctx, cancel := context.WithTimeout(ctx, searchTimeout)
+//
+// Questions take turns, which leaves the cluster's other threads to the rules.
+func (g *Gateway) ask(ctx context.Context, request func(context.Context) (json.RawMessage, error)) (map[string]any, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, searchTimeout, fmt.Errorf("the search was stopped at its time limit of %s", searchTimeout))
 	defer cancel()
+	select {
+	case g.searching <- struct{}{}:
+		defer func() { <-g.searching }()
+	case <-ctx.Done():
+		return nil, context.Cause(ctx)
+	}
 	answer, err := request(ctx)
 	switch {
 	case err == nil:
@@ -60,7 +68,7 @@ func ask(ctx context.Context, request func(context.Context) (json.RawMessage, er
 		}
 		return decoded, nil
 	case ctx.Err() != nil:
-		return nil, fmt.Errorf("the search was stopped at its time limit of %s", searchTimeout)
+		return nil, context.Cause(ctx)
 	case search.Status(err) == 0:
 		return nil, outage{"reaching the search cluster", err}
 	}
@@ -81,7 +89,7 @@ func planIndices(g *Gateway, _ arguments) (plan, error) {
 func planMappings(g *Gateway, params arguments) (plan, error) {
 	tables, err := g.resolveIndices(params.text("index"))
 	return plan{perform: func(ctx context.Context) (result, error) {
-		answer, err := ask(ctx, func(ctx context.Context) (json.RawMessage, error) { return g.config.Search.Mapping(ctx, tables...) })
+		answer, err := g.ask(ctx, func(ctx context.Context) (json.RawMessage, error) { return g.config.Search.Mapping(ctx, tables...) })
 		if err != nil {
 			return result{}, err
 		}
@@ -116,7 +124,7 @@ func planSearch(g *Gateway, params arguments) (plan, error) {
 	}
 	body, err := searchBody(params)
 	return plan{perform: func(ctx context.Context) (result, error) {
-		answer, err := ask(ctx, func(ctx context.Context) (json.RawMessage, error) {
+		answer, err := g.ask(ctx, func(ctx context.Context) (json.RawMessage, error) {
 			return g.config.Search.Search(ctx, encode(body), tables...)
 		})
 		if err != nil {

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"fmt"
 	"slices"
 	"sync"
 
@@ -48,7 +47,8 @@ func newStore(config Config, view *view) *store {
 }
 
 // Sync takes in new evidence and announces its alerts and emails in the feed.
-// Call it whenever Config.Search may have more. It returns Fault.
+// Call it whenever Config.Search may have more. It never waits for a defender's
+// query or search. It returns Fault.
 func (g *Gateway) Sync() error {
 	g.sync()
 	return g.Fault()
@@ -80,10 +80,7 @@ func (g *Gateway) sync() {
 		entries = append(entries, alertEntries(a, stamp{s.epoch, step, a.Origin, a.Time})...)
 		items = append(items, Item{Kind: KindAlert, Alert: &Headline{a.ID, a.RuleID, a.Title, a.Level, a.Tags, a.Host, a.User, a.Source, a.Trust}})
 	}
-	if err := s.add(entries); err != nil {
-		g.fail(fmt.Errorf("adding evidence to the SQL view: %w", err))
-		return
-	}
+	s.add(entries)
 	s.events, s.alerts, s.emails = s.events+len(events), s.alerts+len(alerts), s.emails+len(emails)
 	if len(items) > 0 {
 		g.feed.add(items...)
@@ -116,22 +113,16 @@ func distinct(names ...string) []string {
 	return slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
 }
 
-func (s *store) add(entries []entry) error {
-	if len(entries) == 0 {
-		return nil
-	}
+func (s *store) add(entries []entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.view.insert(entries); err != nil {
-		return err
-	}
+	s.view.add(entries)
 	for _, e := range entries {
 		if e.document != nil {
 			s.entries[e.table] = append(s.entries[e.table], e)
 			s.byID[e.table][e.document.id] = e
 		}
 	}
-	return nil
 }
 
 // find returns a table's entry for a document.

@@ -25,8 +25,14 @@ const (
 
 // view is the SQLite database behind query_logs. It lives in memory, on one
 // connection whose authorizer lets a defender's statement do nothing but read.
+//
+// Rows wait in a queue until a query needs them, so whoever brings evidence
+// never waits for a defender's statement.
 type view struct {
-	mu      sync.Mutex
+	queueMu sync.Mutex
+	queued  []entry
+
+	mu      sync.Mutex // held while the connection is in use
 	db      *sql.DB
 	conn    *sql.Conn
 	guarded bool // the statement being compiled is a defender's
@@ -87,10 +93,32 @@ func (v *view) close() {
 	_ = errors.Join(v.conn.Close(), v.db.Close()) // Nothing is kept, so nothing can be lost.
 }
 
+// add queues rows, which every later query sees.
+func (v *view) add(entries []entry) {
+	v.queueMu.Lock()
+	defer v.queueMu.Unlock()
+	v.queued = append(v.queued, entries...)
+}
+
+// catchUp inserts the queued rows. After a failure they stay queued. The caller holds v.mu.
+func (v *view) catchUp() error {
+	v.queueMu.Lock()
+	entries := v.queued
+	v.queueMu.Unlock()
+	if len(entries) == 0 {
+		return nil
+	}
+	if err := v.insert(entries); err != nil {
+		return outage{"adding evidence to the SQL view", err}
+	}
+	v.queueMu.Lock()
+	defer v.queueMu.Unlock()
+	v.queued = slices.Clone(v.queued[len(entries):])
+	return nil
+}
+
 // insert adds all the rows or none.
 func (v *view) insert(entries []entry) error {
-	v.mu.Lock()
-	defer v.mu.Unlock()
 	v.guarded = false
 	tx, err := v.conn.BeginTx(context.Background(), nil)
 	if err != nil {
@@ -140,8 +168,14 @@ func (v *view) describe(statement string) (columns []sqlite.ColumnInfo, err erro
 func (v *view) query(ctx context.Context, statement string, columns []sqlite.ColumnInfo, args []any) (selection, error) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
+	if ctx.Err() != nil {
+		return selection{}, context.Cause(ctx)
+	}
+	if err := v.catchUp(); err != nil {
+		return selection{}, err
+	}
 	v.guarded = true
-	ctx, cancel := context.WithTimeout(ctx, v.timeout)
+	ctx, cancel := context.WithTimeoutCause(ctx, v.timeout, fmt.Errorf("the query was stopped at its time limit of %s", v.timeout))
 	defer cancel()
 	// The driver can interrupt a statement only until its first row, so all the work is done before that.
 	whole := fmt.Sprintf("WITH labctl_result AS MATERIALIZED (SELECT * FROM (\n%s\n) LIMIT %d) SELECT * FROM labctl_result", statement, maxRows+1)
@@ -152,7 +186,7 @@ func (v *view) query(ctx context.Context, statement string, columns []sqlite.Col
 		err = found.read(rows)
 	}
 	if err != nil && ctx.Err() != nil {
-		return found, fmt.Errorf("the query was stopped at its time limit of %s", v.timeout)
+		return found, context.Cause(ctx)
 	}
 	return found, err
 }

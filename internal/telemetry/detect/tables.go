@@ -41,7 +41,10 @@ func (e *Epoch) eventsIndex(stream string) string { return e.prefix + string(Eve
 // the cluster's answer. The caller vets the request: one can name other indices.
 // [search.Transient] tells an outage from a bad request.
 func (e *Epoch) Search(ctx context.Context, body json.RawMessage, tables ...Table) (json.RawMessage, error) {
-	return e.read(ctx, esapi.SearchRequest{Index: e.indices(tables), Body: search.Body(body), AllowPartialSearchResults: new(false)})
+	return e.read(ctx, esapi.SearchRequest{
+		Index: e.indices(tables), Body: search.Body(body), AllowPartialSearchResults: new(false),
+		MaxConcurrentShardRequests: new(1), // A slow search then holds one of the cluster's threads, and the rules have the rest.
+	})
 }
 
 // Mapping returns the cluster's mappings of the tables, by default all.
