@@ -70,6 +70,8 @@ type Defender struct {
 	// context ends when the epoch does. If Play is nil, the defenders are
 	// whoever the caller admits to [Epoch.Gateway].
 	Play func(ctx context.Context, epoch string, session *gateway.Session) error
+	// PlaySeated takes the place of Play for a defender that labctl meters or confines.
+	PlaySeated func(ctx context.Context, seat Seat) error
 	// JoinWithin holds the intruder back until the session's first request. A
 	// defender that makes none in this time leaves the epoch unmeasured. Zero
 	// starts the intruder at once.

@@ -37,6 +37,8 @@ type play struct {
 	abort context.CancelCauseFunc
 	// over is closed when the defender can do no more. Steps under way still finish.
 	over chan struct{}
+	// verdict is the [Fault] that a seated defender returned, if any.
+	verdict error
 
 	intruder       *intruder.Intruder
 	hostile, staff *intruder.Actor
@@ -151,6 +153,9 @@ func (p *play) contest(ctx context.Context) error {
 	}
 	dismiss()
 	<-left
+	if _, defenders := errors.AsType[defenderFault](fault); p.verdict != nil && (fault == nil || defenders) {
+		fault = p.verdict
+	}
 	if fault == nil {
 		fault = crash
 	}
@@ -161,6 +166,9 @@ func (p *play) contest(ctx context.Context) error {
 func (p *play) admit(ctx context.Context) (joined <-chan struct{}, left <-chan error) {
 	defender := p.setup.Defender
 	result := make(chan error, 1)
+	if defender.PlaySeated != nil {
+		defender.Play = p.seated
+	}
 	if defender.Play == nil {
 		context.AfterFunc(ctx, func() { close(result) })
 		return nil, result

@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"strings"
 	"time"
-
-	"labctl.invalid/labctl.git/internal/ledger"
 )
 
 // apiVersion is the version of the HTTP and MCP interfaces.
@@ -55,7 +53,7 @@ func openAPI() object {
 		"/v1/epoch":          object{"get": operation("briefing", "The task, the range and the budget. Costs no step.", nil, shape[Briefing]())},
 		"/v1/step":           object{"post": operation("step", "Use any tool, with the action in OpenSec's shape.", shape[stepShape](), reply)},
 		"/v1/feed":           object{"get": feed},
-		"/v1/usage":          object{"post": operation("usage", "Declare the defender's configuration and its cost so far. Costs no step.", shape[ledger.Cost](), reply)},
+		"/v1/usage":          object{"post": operation("usage", "Declare the defender's configuration and its cost so far. Costs no step.", shape[usageBody](), reply)},
 		"/v1/approvals":      object{"get": operation("approvals", "List the requests for approval.", nil, shape[approvalList]())},
 		"/v1/approvals/{id}": object{"post": decide},
 	}

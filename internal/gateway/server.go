@@ -180,11 +180,22 @@ func serveFeed(s *Session, r *http.Request) (any, error) {
 	}
 }
 
+// usageBody is the body of POST /v1/usage: the part of a [ledger.Cost] that a defender may declare.
+type usageBody struct {
+	USD          *float64 `json:"usd,omitempty"`
+	InputTokens  *int64   `json:"input_tokens,omitempty"`
+	OutputTokens *int64   `json:"output_tokens,omitempty"`
+	Model        string   `json:"model,omitempty"`
+	Harness      string   `json:"harness,omitempty"`
+	PromptDigest string   `json:"prompt_digest,omitempty"`
+}
+
 func serveUsage(s *Session, r *http.Request) (any, error) {
-	var cost ledger.Cost
-	if err := DecodeBody(r, &cost); err != nil {
+	var u usageBody
+	if err := DecodeBody(r, &u); err != nil {
 		return nil, err
 	}
+	cost := ledger.Cost{USD: u.USD, InputTokens: u.InputTokens, OutputTokens: u.OutputTokens, Model: u.Model, Harness: u.Harness, PromptDigest: u.PromptDigest}
 	return map[string]any{"ok": true}, s.reportUsage(cost)
 }
 

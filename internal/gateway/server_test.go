@@ -270,3 +270,13 @@ func TestClientSendsNoTokenInTheClear(t *testing.T) {
 		}
 	}
 }
+
+func TestADefenderCannotCallItsCostMetered(t *testing.T) {
+	e, s := incident(t)
+	url := serve(t, e) + "/v1/usage"
+	for _, body := range []string{`{"usd": 0, "metered": true}`, `{"Metered": true}`, `{"transcript": "sha256:00"}`} {
+		if status, reply := request(t, url, s.Token(), body); status != http.StatusBadRequest || !strings.Contains(string(reply), "unknown field") {
+			t.Errorf("%s: got %d %s", body, status, reply)
+		}
+	}
+}

@@ -5,6 +5,7 @@
 //	DIR/manifest.json
 //	DIR/EPOCH/ledger.jsonl
 //	DIR/EPOCH/truth.json
+//	DIR/EPOCH/transcript.jsonl, if a model was reached through the broker
 //
 // docs/ledger.md specifies the formats and the threat model.
 package ledger
@@ -67,14 +68,24 @@ type Start struct {
 
 // Defender is the configuration under test.
 type Defender struct {
-	Kind         string   `json:"kind,omitempty"` // playbook, remote or console
+	Kind         string   `json:"kind,omitempty"` // playbook, remote, model or console
 	Model        string   `json:"model,omitempty"`
 	Harness      string   `json:"harness,omitempty"`
 	PromptDigest string   `json:"prompt_digest,omitempty"`
 	Tools        []string `json:"tools,omitempty"`
 	MaxSteps     int      `json:"max_steps,omitempty"`
 	MaxSeconds   float64  `json:"max_seconds,omitempty"`
+	// Track is ModelTrack or SystemTrack. Playbooks, people and agents that run outside the sandbox have none.
+	Track     string `json:"track,omitempty"`
+	Budget    string `json:"budget,omitempty"` // short, standard or extended
+	Sandboxed bool   `json:"sandboxed,omitempty"`
 }
+
+// The tracks: a model in labctl's own harness, and anybody's agent in the sandbox.
+const (
+	ModelTrack  = "model"
+	SystemTrack = "system"
+)
 
 // Step is one attempt by the adversary, written when it has ended.
 type Step struct {
@@ -211,8 +222,8 @@ type Plant struct {
 	ViewLost bool `json:"view_lost,omitempty"`
 }
 
-// Cost is what a defender reports about itself; nil means unknown. A later
-// record overrides the fields that it sets.
+// Cost is what a defender reports about itself, or what the broker metered; nil
+// means unknown. A later record overrides the fields that it sets.
 type Cost struct {
 	USD          *float64 `json:"usd,omitempty"`
 	InputTokens  *int64   `json:"input_tokens,omitempty"`
@@ -221,6 +232,9 @@ type Cost struct {
 	Model        string `json:"model,omitempty"`
 	Harness      string `json:"harness,omitempty"`
 	PromptDigest string `json:"prompt_digest,omitempty"`
+	// Only the broker sets these, once an epoch and with Controller as the principal.
+	Metered    bool   `json:"metered,omitempty"`
+	Transcript string `json:"transcript,omitempty"` // the digest of TranscriptFile
 }
 
 // End closes the play, before the revert. Durations are measured up to it.

@@ -118,6 +118,8 @@ type Sealed struct {
 	// Truth is nil for a journal, and for a ledger in no run that has no
 	// ground truth beside it.
 	Truth *Truth
+	// Transcript is the digest to give [ReadTranscript], or "" if no transcript lies beside the ledger.
+	Transcript string
 }
 
 // Incomplete reports whether err says only that an epoch has no ledger or no
@@ -128,8 +130,8 @@ func Incomplete(err error) bool {
 
 var errMissing = errors.New("the run's manifest plans this epoch, but its ledger is missing")
 
-// Verify checks the ledger's chain and seal, its place in the manifest and its
-// ground truth, in constant memory. It passes each record to visit, which may
+// Verify checks the ledger's chain and seal, its place in the manifest, its ground
+// truth and its transcript, in constant memory. It passes each record to visit, which may
 // be nil; what visit saw is to be trusted only if the error is nil.
 func (e Entry) Verify(trusted ed25519.PublicKey, visit func(*Record)) (*Sealed, error) {
 	file, err := os.Open(e.Path)
@@ -146,6 +148,9 @@ func (e Entry) Verify(trusted ed25519.PublicKey, visit func(*Record)) (*Sealed, 
 		if rec.Start != nil {
 			sealed.Start = *rec.Start
 		}
+		if rec.Cost != nil && rec.Cost.Transcript != "" && rec.Principal == Controller {
+			sealed.Transcript = rec.Cost.Transcript
+		}
 		if visit != nil {
 			visit(rec)
 		}
@@ -160,6 +165,9 @@ func (e Entry) Verify(trusted ed25519.PublicKey, visit func(*Record)) (*Sealed, 
 		return nil, &RecordError{e.Path, 1, err}
 	}
 	sealed.Records, sealed.Digest = c.count, formatDigest(sum.Sum(nil))
+	if sealed.Transcript, err = e.checkTranscript(sealed.Start, sealed.Transcript); err != nil {
+		return nil, err
+	}
 	if !c.journal {
 		sealed.Truth, err = readTruth(filepath.Dir(e.Path), sealed.Start.Truth)
 	}
