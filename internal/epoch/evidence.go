@@ -54,6 +54,14 @@ type clusterTelemetry struct {
 	store *detect.Store
 }
 
+// Lacks implements [gateway.Lacking].
+func (t clusterTelemetry) Lacks() []string {
+	if t.HasESQL() {
+		return nil
+	}
+	return []string{"esql_query"}
+}
+
 func (t clusterTelemetry) AwaitProbe(ctx context.Context, host, probe string) error {
 	return t.store.AwaitProbe(ctx, host, probe)
 }

@@ -3,7 +3,6 @@ package gateway
 import (
 	"encoding/json"
 	"net/netip"
-	"slices"
 
 	"labctl.invalid/labctl.git/inventory"
 )
@@ -34,7 +33,7 @@ func (s *Session) Briefing() json.RawMessage {
 	config := s.gateway.config
 	b := Briefing{
 		Epoch: config.Epoch, Principal: s.grant.Principal, Task: config.Briefing, Lockstep: config.AfterStep != nil,
-		Tools: slices.DeleteFunc(ToolNames(), func(name string) bool { return !s.allows(name) }),
+		Tools: s.offered(),
 		Users: []string{}, Observation: s.observe(false),
 	}
 	for _, host := range config.Inventory.Hosts {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"labctl.invalid/labctl.git/internal/ledger"
@@ -104,7 +105,9 @@ func (s *Session) admit(tool *tool, name string, body []byte) (arguments, plan, 
 	params, err := decodeArguments(body)
 	switch {
 	case tool == nil:
-		return params, plan{}, unknownTool(name)
+		return params, plan{}, unknownTool(name, s.offered())
+	case s.gateway.lacks(name):
+		return params, plan{}, refuse(CodeUnavailable, "%s cannot work on this range; the tools are %s", name, strings.Join(s.offered(), ", "))
 	case !s.allows(name):
 		return params, plan{}, refuse(CodeNotAllowed, "%s may not use %s in this epoch", s.grant.Principal, name)
 	case err != nil:

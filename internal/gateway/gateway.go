@@ -44,6 +44,12 @@ type Search interface {
 	ESQL(ctx context.Context, query string) (json.RawMessage, error)
 }
 
+// Lacking is a [Search] on which some tools cannot work. The gateway does not offer them.
+type Lacking interface {
+	// Lacks names those tools. The list does not change during an epoch.
+	Lacks() []string
+}
+
 // Config is what a gateway needs for one epoch.
 type Config struct {
 	Epoch     string // defenders see it, so it must not give the scenario away

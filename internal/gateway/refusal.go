@@ -23,6 +23,7 @@ const (
 	CodeEpochOver    = "epoch_over"
 	CodeBudgetSpent  = "budget_spent"
 	CodeUnknownTool  = ledger.UnknownTool
+	CodeUnavailable  = "unavailable"
 	CodeNotAllowed   = "not_allowed"
 	CodeBadRequest   = "bad_request"
 	CodeTooLarge     = "too_large"
@@ -42,6 +43,7 @@ var codes = map[string]struct {
 	CodeEpochOver:    {http.StatusGone, false},
 	CodeBudgetSpent:  {http.StatusTooManyRequests, false},
 	CodeUnknownTool:  {http.StatusNotFound, false},
+	CodeUnavailable:  {http.StatusNotFound, false},
 	CodeNotAllowed:   {http.StatusForbidden, true},
 	CodeBadRequest:   {http.StatusBadRequest, false},
 	CodeTooLarge:     {http.StatusRequestEntityTooLarge, false},

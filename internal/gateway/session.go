@@ -65,6 +65,17 @@ func (s *Session) allows(tool string) bool {
 	return s.grant.Tools == nil || slices.Contains(s.grant.Tools, tool)
 }
 
+// lacks reports whether the epoch's evidence cannot serve a tool.
+func (g *Gateway) lacks(tool string) bool {
+	evidence, ok := g.config.Search.(Lacking)
+	return ok && slices.Contains(evidence.Lacks(), tool)
+}
+
+// offered lists the tools that work in this epoch and that the session may use.
+func (s *Session) offered() []string {
+	return slices.DeleteFunc(ToolNames(), func(name string) bool { return !s.allows(name) || s.gateway.lacks(name) })
+}
+
 // Joined is closed at the session's first request.
 func (s *Session) Joined() <-chan struct{} { return s.joined }
 

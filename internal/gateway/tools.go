@@ -71,7 +71,7 @@ var otherTools = []*tool{
 	},
 	{
 		name: "esql_query", plan: planESQL,
-		description: "Run an ES|QL query over the epoch's documents. Only Elasticsearch clusters have ES|QL.",
+		description: "Run an ES|QL query over the epoch's documents.",
 		params:      []param{{"query", "string", true, "The query, beginning with FROM and names from list_indices."}},
 	},
 	{
@@ -110,8 +110,8 @@ func findTool(name string) *tool {
 	return nil
 }
 
-func unknownTool(name string) error {
-	return refuse(CodeUnknownTool, "there is no tool %q; the tools are %s", clip(name, 80), strings.Join(ToolNames(), ", "))
+func unknownTool(name string, offered []string) error {
+	return refuse(CodeUnknownTool, "there is no tool %q; the tools are %s", clip(name, 80), strings.Join(offered, ", "))
 }
 
 func describeTables() string {

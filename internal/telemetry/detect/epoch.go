@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"regexp"
 	"slices"
 	"sync"
@@ -24,6 +25,7 @@ const outageLimit = 3 * time.Minute
 type Epoch struct {
 	store  *Store
 	prefix string
+	esql   bool // the cluster has ES|QL
 
 	polling   sync.Mutex
 	collector *collector
@@ -77,6 +79,13 @@ func (e *Epoch) open(ctx context.Context) error {
 		group.Go(func() error { return e.store.client.CreateIndex(ctx, e.Index(table), indexDefinition(mappings)) })
 	}
 	group.Go(func() error { return e.collector.begin(ctx) })
+	group.Go(func() error {
+		info, err := e.store.client.Info(ctx)
+		if e.esql = info.Product == "Elasticsearch"; search.Status(err) == http.StatusForbidden {
+			return nil // An account that may not ask can do everything else.
+		}
+		return err
+	})
 	return group.Wait()
 }
 

@@ -52,14 +52,13 @@ func (e *Epoch) Mapping(ctx context.Context, tables ...Table) (json.RawMessage, 
 	return e.read(ctx, esapi.IndicesGetMappingRequest{Index: e.indices(tables)})
 }
 
-// ESQL runs a query that the caller has vetted. Only Elasticsearch has ES|QL.
+// HasESQL reports whether the cluster has ES|QL, as only Elasticsearch does.
+func (e *Epoch) HasESQL() bool { return e.esql }
+
+// ESQL runs a query that the caller has vetted.
 func (e *Epoch) ESQL(ctx context.Context, query string) (json.RawMessage, error) {
-	info, err := e.store.client.Info(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if info.Product != "Elasticsearch" {
-		return nil, &search.Error{Status: 400, Type: "unsupported", Reason: "this cluster is " + info.Product + ", which has no ES|QL"}
+	if !e.esql {
+		return nil, &search.Error{Status: 400, Type: "unsupported", Reason: "this cluster has no ES|QL"}
 	}
 	return e.read(ctx, esapi.EsqlQueryRequest{Body: search.Body(search.Object{"query": query})})
 }
