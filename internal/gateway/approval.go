@@ -54,7 +54,7 @@ func decision(approve bool) string {
 func (s *Session) Approve(ctx context.Context, tool, target, reason string, evidence []string, timeout time.Duration, byDefault bool) (bool, error) {
 	g, t := s.gateway, findTool(tool)
 	if t == nil || !t.acts {
-		return false, unknownTool(tool)
+		return false, unknownTool(tool, s.offered())
 	}
 	if !g.enter() {
 		return false, errOver
