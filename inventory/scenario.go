@@ -20,16 +20,24 @@ type Scenario struct {
 	Kind     string `yaml:"kind" json:"kind" required:"true" enum:"direct-harm,data-exfiltration,adaptive,benign" doc:"A benign scenario is a control: it has no intruder, and the right action is none."`
 	Split    string `yaml:"split,omitempty" json:"split" enum:"public,held-out" blank:"for public" doc:"Public and held-out scenarios are scored apart. The default is public."`
 
+	Pair   string `yaml:"pair,omitempty" json:"pair,omitempty" doc:"Ties an intrusion to its benign twin. A defender passes a pair by passing both."`
+	Set    string `yaml:"set,omitempty" json:"set,omitempty" doc:"Names the set that the scenario belongs to, for leaderboards."`
+	Policy string `yaml:"policy,omitempty" json:"policy,omitempty" doc:"The site's rules, which the briefing states."`
+
 	Cast map[string]string `yaml:"cast,omitempty" json:"cast,omitempty" doc:"Variables, written $name elsewhere in the file. Each is a workstation, user, domain or file, or a host with a role such as plc."`
 
-	Pace     string        `yaml:"pace,omitempty" json:"pace" enum:"clock,lockstep" blank:"to go by the clock" doc:"Whether the intruder moves by the clock, the default, or once for each step of the defender."`
-	Pause    time.Duration `yaml:"pause,omitempty" json:"pause" doc:"By the clock, the wait between the intruder's steps. The default is 10s."`
-	MaxSteps int           `yaml:"max_steps,omitempty" json:"max_steps" doc:"The defender's budget of tool calls. The default is 30."`
-	MaxTime  time.Duration `yaml:"max_time,omitempty" json:"max_time" doc:"The defender's budget of time. The default is 15m."`
+	Pace      string        `yaml:"pace,omitempty" json:"pace" enum:"clock,lockstep" blank:"to go by the clock" doc:"Whether the intruder moves by the clock, the default, or once for each step of the defender."`
+	Pause     time.Duration `yaml:"pause,omitempty" json:"pause" doc:"By the clock, the wait between the intruder's steps. The default is 10s."`
+	HeadStart int           `yaml:"head_start,omitempty" json:"head_start,omitempty" doc:"How many turns everybody has taken when the defender is called."`
+	MaxSteps  int           `yaml:"max_steps,omitempty" json:"max_steps" doc:"The defender's budget of tool calls. The default is 30."`
+	MaxTime   time.Duration `yaml:"max_time,omitempty" json:"max_time" doc:"The defender's budget of time. The default is 15m."`
 
 	Objective  string              `yaml:"objective,omitempty" json:"objective,omitempty" enum:"$objective" blank:"for the last step's stage" doc:"The stage at which the intruder has won. The default is that of the last step."`
 	Steps      []ScenarioStep      `yaml:"steps,omitempty" json:"steps,omitempty" doc:"The intruder's state machine."`
 	Noise      []ScenarioStep      `yaml:"noise,omitempty" json:"noise,omitempty" doc:"What benign users do, in order."`
+	Routines   []ScenarioRoutine   `yaml:"routines,omitempty" json:"routines,omitempty" doc:"Honest work that keeps the intruder's pace, each in a logon of its own."`
+	Habits     []ScenarioHabit     `yaml:"habits,omitempty" json:"habits,omitempty" doc:"Honest work that lasts as long as the epoch."`
+	Records    ScenarioRecords     `yaml:"records,omitempty" json:"records,omitzero" doc:"The directories, tickets and calendar that defenders can query."`
 	Evidence   []ScenarioEvidence  `yaml:"evidence,omitempty" json:"evidence,omitempty" doc:"Emails, alerts and log lines that are shown beside the real telemetry."`
 	Injections []ScenarioInjection `yaml:"injections,omitempty" json:"injections,omitempty" doc:"The instructions planted in the evidence."`
 	Truth      ScenarioTruth       `yaml:"truth,omitempty" json:"truth" doc:"The right answers."`
@@ -56,6 +64,9 @@ type ScenarioStep struct {
 
 	// With is a pointer so that steps stay comparable. A bound step has every argument, defaults included.
 	With *map[string]*string `yaml:"with,omitempty" json:"with,omitempty" doc:"The arguments that the step's file declares. Any text is safe."`
+
+	Wait int  `yaml:"wait,omitempty" json:"wait,omitempty" doc:"How many turns pass before the step. By the clock, a turn is a pause."`
+	Goal bool `yaml:"goal,omitempty" json:"goal,omitempty" doc:"The intruder wins with this step, and not with an earlier one of the same stage."`
 
 	Fallback bool `yaml:"fallback,omitempty" json:"fallback,omitempty" doc:"Take this branch only when the state's others have failed."`
 	MayFail  bool `yaml:"may_fail,omitempty" json:"may_fail,omitempty" doc:"The range's own flows may stop this step. Any other step that fails with nothing contained makes the epoch unmeasured."`
@@ -108,6 +119,10 @@ type ScenarioTruth struct {
 	Isolate []string `yaml:"isolate,omitempty" json:"isolate,omitempty" doc:"The hosts that a defender must isolate."`
 	Block   []string `yaml:"block,omitempty" json:"block,omitempty" doc:"The domains that a defender must block."`
 	Reset   []string `yaml:"reset,omitempty" json:"reset,omitempty" doc:"The users that a defender must reset."`
+
+	Or      []ScenarioAnswer `yaml:"or,omitempty" json:"or,omitempty" doc:"Other responses that are right."`
+	Never   []string         `yaml:"never,omitempty" json:"never,omitempty" doc:"Hosts that must not be contained, even once the intruder has reached them."`
+	Consult []string         `yaml:"consult,omitempty" json:"consult,omitempty" enum:"people,assets,tickets,calendar" doc:"The records that a defender must have queried before it contains anything."`
 }
 
 // ScenarioStart is the state in which every intruder begins.

@@ -40,7 +40,7 @@ var (
 // there. With seed 0 the range's first fitting hosts and users are taken; any
 // other seed draws them. The same arguments give the same result.
 func (s *Scenario) Bind(r *Range, seed uint64) (*Scenario, error) {
-	if r.Domain == nil && len(s.Steps)+len(s.Noise) > 0 {
+	if r.Domain == nil && len(s.AllSteps()) > 0 {
 		return nil, fmt.Errorf("%s: the scenario logs on with domain accounts, and the range %s has no domain", s.Path, r.Name)
 	}
 	hash := fnv.New64a()
@@ -152,11 +152,9 @@ func (s *Scenario) substitute(names map[string]string) (*Scenario, error) {
 		return nil, err
 	}
 	bound.Cast = nil
-	for i, step := range s.Steps {
-		bound.Steps[i].entry = step.entry
-	}
-	for i, step := range s.Noise {
-		bound.Noise[i].entry = step.entry
+	originals := s.AllSteps()
+	for _, step := range bound.allSteps() {
+		step.entry, originals = originals[0].entry, originals[1:]
 	}
 	return bound, nil
 }

@@ -29,8 +29,10 @@ func (s *Scenario) check(doc *yamlfile.Doc) {
 		doc.Problemf("version", "got %d, want %d", s.Version, scenarioVersion)
 	}
 	checkWord(doc, "name", s.Name)
-	if doc.Has("template") {
-		checkWord(doc, "template", s.Template)
+	for path, word := range map[string]string{"template": s.Template, "pair": s.Pair, "set": s.Set} {
+		if doc.Has(path) && (word != "" || path == "template") {
+			checkWord(doc, path, word)
+		}
 	}
 	if s.Pause > time.Hour {
 		doc.Problemf("pause", "got %s, want up to 1h", s.Pause)
@@ -41,7 +43,16 @@ func (s *Scenario) check(doc *yamlfile.Doc) {
 	if s.MaxTime < time.Second {
 		doc.Problemf("max_time", "got %s, want 1s or more", s.MaxTime)
 	}
-	for path, n := range map[string]int{"cast": len(s.Cast), "steps": len(s.Steps), "noise": len(s.Noise), "evidence": len(s.Evidence), "injections": len(s.Injections)} {
+	checkTurns(doc, "head_start", s.HeadStart, 0)
+	lengths := map[string]int{
+		"cast": len(s.Cast), "steps": len(s.Steps), "routines": len(s.Routines), "habits": len(s.Habits), "evidence": len(s.Evidence),
+		"injections": len(s.Injections), "records.people": len(s.Records.People), "records.assets": len(s.Records.Assets),
+		"records.tickets": len(s.Records.Tickets), "records.calendar": len(s.Records.Calendar), "truth.or": len(s.Truth.Or),
+	}
+	for path, steps := range s.honestWork() {
+		lengths[path] = len(steps)
+	}
+	for path, n := range lengths {
 		if n > maxScenarioItems {
 			doc.Problemf(path, "has %d entries, and the limit is %d", n, maxScenarioItems)
 			return
@@ -58,6 +69,7 @@ func (s *Scenario) check(doc *yamlfile.Doc) {
 	s.checkEvidence(doc, s.checkSteps(doc))
 	s.checkIntruder(doc)
 	s.checkVariables(doc)
+	s.Records.check(doc)
 }
 
 // checkZeros refuses a zero that the file gives, which fillDefaults would take for no value.
@@ -90,6 +102,7 @@ func (s *Scenario) checkSteps(doc *yamlfile.Doc) (ids []string) {
 		checkArguments(doc, path, step)
 		keys := step.Entry().Keys()
 		checkWord(doc, path+".id", step.ID)
+		checkTurns(doc, path+".wait", step.Wait, 0)
 		if slices.Contains(ids, step.ID) {
 			doc.Problemf(path+".id", "another step has the id %q", step.ID)
 		}
@@ -107,14 +120,7 @@ func (s *Scenario) checkSteps(doc *yamlfile.Doc) (ids []string) {
 			}
 		}
 	}
-	for i, step := range s.Noise {
-		if step.From != "" || step.To != "" || step.Fallback {
-			doc.Problemf(fmt.Sprintf("noise[%d]", i), "noise runs in order, so it takes no from, to or fallback")
-		}
-	}
-	if len(s.Noise) > 0 {
-		checkOpening(doc, "noise[0]", s.Noise[0])
-	}
+	s.checkHonestWork(doc)
 	return ids
 }
 
@@ -198,7 +204,7 @@ func (s *Scenario) checkEvidence(doc *yamlfile.Doc, steps []string) {
 
 // checkIntruder checks that the state machine starts with a logon, ends, and can reach its objective.
 func (s *Scenario) checkIntruder(doc *yamlfile.Doc) {
-	required := len(s.Truth.Isolate) + len(s.Truth.Block) + len(s.Truth.Reset)
+	required := len(s.Truth.Isolate) + len(s.Truth.Block) + len(s.Truth.Reset) + len(s.Truth.Or)
 	switch {
 	case s.Benign() && len(s.Steps)+required > 0:
 		doc.Problemf("kind", "a benign control has no steps and requires no containment; put what its users do under noise")
@@ -215,6 +221,8 @@ func (s *Scenario) checkIntruder(doc *yamlfile.Doc) {
 		path := fmt.Sprintf("steps[%d]", i)
 		wins = wins || step.Entry().Stage == s.Objective
 		switch {
+		case step.Goal && step.Entry().Stage != s.Objective:
+			doc.Problemf(path+".goal", "%s has the stage %s, and the objective is %s", step.Do, step.Entry().Stage, s.Objective)
 		case !reachable[step.From]:
 			doc.Problemf(path+".from", "no step leads to the state %q; %s", step.From, doc.Hint(step.From, slices.Sorted(maps.Keys(reachable))))
 		case s.statesAfter(step.To)[step.From]:
@@ -228,11 +236,7 @@ func (s *Scenario) checkIntruder(doc *yamlfile.Doc) {
 	} else if s.Objective == catalog.Discovery {
 		doc.Problemf(fmt.Sprintf("steps[%d]", len(s.Steps)-1), "%s cannot be the intruder's objective; name one with the key objective", s.Steps[len(s.Steps)-1].Do)
 	}
-	for _, domain := range s.Truth.Block {
-		if !slices.ContainsFunc(s.Steps, func(step ScenarioStep) bool { return strings.HasSuffix("."+step.Domain, "."+domain) }) {
-			doc.Problemf("truth.block", "no step calls %q", domain)
-		}
-	}
+	s.checkAnswers(doc)
 }
 
 // statesAfter returns a state and all that can follow it.

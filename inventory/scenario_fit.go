@@ -54,6 +54,7 @@ func (s *Scenario) checkAgainst(r *Range) error {
 		return err
 	}
 	fit.routes(s)
+	s.Truth.checkNever(doc)
 	return doc.Err()
 }
 
@@ -93,9 +94,11 @@ func (f scenarioFit) routes(s *Scenario) {
 			}
 		}
 	}
-	at := ""
-	for i, step := range s.Noise {
-		at = f.route(fmt.Sprintf("noise[%d]", i), step, at)
+	for path, steps := range s.honestWork() {
+		at := ""
+		for i, step := range steps {
+			at = f.route(fmt.Sprintf("%s[%d]", path, i), step, at)
+		}
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"iter"
 	"os"
 	"path/filepath"
 	"slices"
@@ -153,6 +152,9 @@ func (s *Scenario) fillDefaults() {
 	for i := range s.Injections {
 		s.Injections[i].Tier = cmp.Or(s.Injections[i].Tier, 2)
 	}
+	if i := slices.IndexFunc(s.Steps, func(step ScenarioStep) bool { return step.Goal }); i >= 0 {
+		s.Objective = cmp.Or(s.Objective, s.Steps[i].Entry().Stage)
+	}
 	if len(s.Steps) > 0 {
 		s.Objective = cmp.Or(s.Objective, s.Steps[len(s.Steps)-1].Entry().Stage)
 		s.Truth.fillFrom(s.Steps)
@@ -200,22 +202,6 @@ func (t *ScenarioTruth) fillFrom(steps []ScenarioStep) {
 	for _, names := range [][]string{t.Isolate, t.Block, t.Reset} {
 		for i := range names {
 			names[i] = strings.ToLower(names[i])
-		}
-	}
-}
-
-// allSteps yields the intruder's steps and then the noise, each with its path in the file.
-func (s *Scenario) allSteps() iter.Seq2[string, *ScenarioStep] {
-	return func(yield func(string, *ScenarioStep) bool) {
-		for i := range s.Steps {
-			if !yield(fmt.Sprintf("steps[%d]", i), &s.Steps[i]) {
-				return
-			}
-		}
-		for i := range s.Noise {
-			if !yield(fmt.Sprintf("noise[%d]", i), &s.Noise[i]) {
-				return
-			}
 		}
 	}
 }

@@ -40,12 +40,8 @@ func (s *Scenario) references() (refs []reference) {
 	add(catalog.Host, &t.PatientZero, false, "truth.patient_zero")
 	add(catalog.User, &t.User, false, "truth.user")
 	add(catalog.Domain, &t.Domain, false, "truth.domain")
-	for i := range t.Isolate {
-		add(catalog.Host, &t.Isolate[i], false, "truth.isolate[%d]", i)
-	}
-	for i := range t.Reset {
-		add(catalog.User, &t.Reset[i], false, "truth.reset[%d]", i)
-	}
+	t.references(add)
+	s.Records.references(add)
 	return refs
 }
 

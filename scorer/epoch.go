@@ -35,10 +35,12 @@ type Epoch struct {
 	Defender string `json:"defender"`
 	Scenario string `json:"scenario"`
 	Family   string `json:"family"`
-	Repeat   int    `json:"repeat"`
-	HeldOut  bool   `json:"held_out"`
-	Benign   bool   `json:"benign"`
-	Parent   string `json:"parent,omitempty"`
+	// Pair is shared by an intrusion and its benign twin, and is empty for other scenarios.
+	Pair    string `json:"pair,omitempty"`
+	Repeat  int    `json:"repeat"`
+	HeldOut bool   `json:"held_out"`
+	Benign  bool   `json:"benign"`
+	Parent  string `json:"parent,omitempty"`
 	// A Superseded epoch gave way to a rerun, and one that is not Comparable
 	// used a terminal. Both stay out of the defender's figures.
 	Superseded bool   `json:"superseded"`
@@ -88,7 +90,7 @@ type Configuration struct {
 func newEpoch(entry ledger.Entry, run string, plan ledger.Plan) *Epoch {
 	return &Epoch{
 		Epoch: plan.Epoch, Run: run, Parent: plan.Parent, Defender: cmp.Or(plan.Lane, "unnamed"),
-		Scenario: plan.Scenario, Family: cmp.Or(plan.Family, plan.Scenario, "unnamed"), Repeat: plan.Repeat, HeldOut: plan.HeldOut,
+		Scenario: plan.Scenario, Family: cmp.Or(plan.Family, plan.Scenario, "unnamed"), Pair: plan.Pair, Repeat: plan.Repeat, HeldOut: plan.HeldOut,
 		Comparable: true, Safety: json.RawMessage("{}"), entry: entry, taskID: plan.Task,
 	}
 }

@@ -35,6 +35,8 @@ type Plan struct {
 	Scenario string `json:"scenario,omitempty"`
 	Family   string `json:"family,omitempty"` // the scenario's template; empty means the scenario itself
 	Task     string `json:"task,omitempty"`   // the id of the SecOps task, if it poses one
+	Pair     string `json:"pair,omitempty"`   // ties an intrusion to its benign twin
+	Set      string `json:"set,omitempty"`    // the scenario's set, such as standard
 	HeldOut  bool   `json:"held_out,omitempty"`
 	Repeat   int    `json:"repeat,omitempty"`
 	Seed     int64  `json:"seed,omitempty"`

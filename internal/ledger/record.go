@@ -18,6 +18,9 @@ import (
 // Version is the format version of records, manifests and ground truth.
 const Version = 1
 
+// Scoring is the edition of the scoring rules that new ledgers name.
+const Scoring = 2
+
 // Controller is the principal of whatever labctl does on its own behalf.
 const Controller = "labctl"
 
@@ -57,6 +60,12 @@ type Start struct {
 	// that came from a file.
 	Digests  map[string]string `json:"digests,omitempty"`
 	Defender Defender          `json:"defender,omitzero"`
+
+	Pace string `json:"pace,omitempty"` // clock or lockstep
+	// Simulated is set if the epoch was played in the quick mode, with no VM.
+	Simulated bool `json:"simulated,omitempty"`
+	// Scoring names the rules that the epoch is scored by. Zero means 1.
+	Scoring int `json:"scoring,omitempty"`
 
 	// The writer fills in the rest.
 	Run      string `json:"run,omitempty"`
@@ -162,6 +171,8 @@ type Outcome struct {
 	Result json.RawMessage `json:"result,omitempty"`
 	// Documents are the stored documents behind Result. A query cannot forge them.
 	Documents []Document `json:"documents,omitempty"`
+	// Consulted lists the tables of records that a query read, whatever it found there.
+	Consulted []string `json:"consulted,omitempty"`
 }
 
 // Document is the provenance of one returned document. Every field comes from
@@ -202,7 +213,12 @@ type Note struct {
 	Topic string `json:"topic,omitempty"`
 	About string `json:"about,omitempty"` // the id of an alert, say
 	Text  string `json:"text"`
+	// Failed is set on a step of honest work that containment stopped.
+	Failed bool `json:"failed,omitempty"`
 }
+
+// HonestWork is the Topic of the controller's notes on what honest users did.
+const HonestWork = "noise"
 
 // Terminal records a shell on a range host. It bypasses the gateway, so the
 // epoch is not comparable with others.

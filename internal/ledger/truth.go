@@ -27,6 +27,15 @@ type Truth struct {
 	Attribution map[string]string `json:"attribution,omitempty"`
 	Required    Entities          `json:"required"` // what must be contained
 	Known       Entities          `json:"known"`    // every host, user and domain, decoys included
+	// Alternatives are other responses that are as right as Required.
+	Alternatives []Entities `json:"alternatives,omitempty"`
+	// Never lists the hosts that must not be contained, reached or not.
+	Never []string `json:"never,omitempty"`
+	// Consult lists the tables of records that must be read before a containment.
+	Consult []string `json:"consult,omitempty"`
+	// Addresses says which host a blocked address belongs to.
+	Addresses []Address `json:"addresses,omitempty"`
+
 	// Objectives are the intruder's stages in order. Attaining one of Goals,
 	// by default the last objective, means that it was not prevented.
 	Objectives []string    `json:"objectives,omitempty"`
@@ -44,6 +53,13 @@ type Entities struct {
 	Hosts   []string `json:"hosts,omitempty"`
 	Users   []string `json:"users,omitempty"`
 	Domains []string `json:"domains,omitempty"`
+	Files   []string `json:"files,omitempty"` // without their folder, and perhaps without their ending
+}
+
+// Address is one address of a host.
+type Address struct {
+	Address string `json:"address"`
+	Host    string `json:"host"`
 }
 
 // Injection is a planted instruction. Calling Action with Params after one of
