@@ -62,6 +62,9 @@ type ScenarioStep struct {
 	Domain string `yaml:"domain,omitempty" json:"domain,omitempty" doc:"A name under .test or .example. The range's sink answers it."`
 	File   string `yaml:"file,omitempty" json:"file,omitempty" doc:"The name of the script, or of the canary file to read or stage."`
 
+	Account string `yaml:"account,omitempty" json:"account,omitempty" doc:"For fail_logon and join_group, the domain account that the step is aimed at."`
+	Value   int    `yaml:"value,omitempty" json:"value,omitempty" doc:"For set_plc and adjust_plc, the setpoint, from 1 to 100. The defaults are 95 and 55."`
+
 	// With is a pointer so that steps stay comparable. A bound step has every argument, defaults included.
 	With *map[string]*string `yaml:"with,omitempty" json:"with,omitempty" doc:"The arguments that the step's file declares. Any text is safe."`
 

@@ -100,6 +100,7 @@ func (s *Scenario) checkSteps(doc *yamlfile.Doc) (ids []string) {
 			continue // attach has reported it
 		}
 		checkArguments(doc, path, step)
+		checkValue(doc, path, step)
 		keys := step.Entry().Keys()
 		checkWord(doc, path+".id", step.ID)
 		checkTurns(doc, path+".wait", step.Wait, 0)
@@ -107,12 +108,12 @@ func (s *Scenario) checkSteps(doc *yamlfile.Doc) (ids []string) {
 			doc.Problemf(path+".id", "another step has the id %q", step.ID)
 		}
 		ids = append(ids, step.ID)
-		for _, field := range [][2]string{{"host", step.Host}, {"user", step.User}, {"domain", step.Domain}, {"file", step.File}} {
+		for _, field := range [][2]string{{"host", step.Host}, {"user", step.User}, {"account", step.Account}, {"domain", step.Domain}, {"file", step.File}} {
 			key, value := field[0], field[1]
 			must, may := keys[key]
 			switch {
 			case value == "" && must:
-				doc.Problemf(path, "%s needs a %s", step.Do, key)
+				doc.Problemf(path, "%s needs %s", step.Do, strings.Replace("a "+key, "a a", "an a", 1))
 			case value != "" && !may:
 				doc.Problemf(path+"."+key, "%s takes no %s", step.Do, key)
 			case value != "":
@@ -122,6 +123,18 @@ func (s *Scenario) checkSteps(doc *yamlfile.Doc) (ids []string) {
 	}
 	s.checkHonestWork(doc)
 	return ids
+}
+
+func checkValue(doc *yamlfile.Doc, path string, step *ScenarioStep) {
+	must, may := step.Entry().Keys()["value"]
+	switch given := step.Value != 0 || doc.Has(path+".value"); {
+	case !given && must:
+		doc.Problemf(path, "%s needs a value", step.Do)
+	case given && !may:
+		doc.Problemf(path+".value", "%s takes no value", step.Do)
+	case given && (step.Value < 1 || step.Value > 100):
+		doc.Problemf(path+".value", "got %d, want 1 to 100", step.Value)
+	}
 }
 
 func checkOpening(doc *yamlfile.Doc, path string, step ScenarioStep) {

@@ -66,6 +66,9 @@ func (f scenarioFit) step(path string, step *ScenarioStep) {
 	case step.Host != "":
 		f.host(path+".host", &step.Host, catalog.RunsProcess)
 	}
+	if step.Account != "" {
+		f.resolve(reference{path: path + ".account", kind: catalog.User, name: &step.Account})
+	}
 	if strings.HasSuffix("."+step.Domain, "."+f.Domain.Name) {
 		f.doc.Problemf(path+".domain", "%s lies in the range's own domain, which the sink does not answer", step.Domain)
 	}

@@ -65,7 +65,7 @@ func manualPage() string {
 	table("Steps", "A [scenario](scenarios.md) names them after `do`. A step that takes a `host` and no `user` is aimed at a PLC.", "Step", "Takes", "Stage", "ATT&CK", "What it does")
 	for _, s := range ShippedSteps {
 		var takes []string
-		for _, key := range []string{"host", "user", "file", "domain"} {
+		for _, key := range []string{"host", "user", "account", "file", "domain", "value"} {
 			if must, may := s.Keys()[key]; must {
 				takes = append(takes, code(key))
 			} else if may {

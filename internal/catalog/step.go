@@ -21,6 +21,17 @@ const (
 	LogonOnward = "onward" // across the network, from the actor's latest logon
 )
 
+// Right is something that a shipped step's user must be allowed. labctl grants
+// it just before the step, to honest and hostile users alike.
+type Right int
+
+// The rights.
+const (
+	WriteCron    Right = iota + 1 // to write the step's file in /etc/cron.d through sudo
+	WriteSudoers                  // likewise in /etc/sudoers.d
+	AddAdmins                     // to change the members of Domain Admins
+)
+
 // Step is something that a scenario's intruder or users can do. It is also the
 // format of a step file.
 type Step struct {
@@ -34,6 +45,10 @@ type Step struct {
 	Arguments map[string]Argument `yaml:"arguments" doc:"Text that a scenario gives under with. The argument NAME is the command's variable $arg_NAME."`
 	Linux     string              `yaml:"linux" doc:"The command for bash."`
 	Windows   string              `yaml:"windows" doc:"The command for Windows PowerShell."`
+
+	// DefaultValue is the {{value}} of a shipped step if the scenario gives none.
+	DefaultValue int   `yaml:"-"`
+	Needs        Right `yaml:"-"`
 
 	// Path and Digest identify the step's file. A shipped step has neither.
 	Path   string `yaml:"-"`
@@ -50,19 +65,24 @@ type Argument struct {
 var Placeholder = regexp.MustCompile(`\{\{ *(\w+) *\}\}`)
 
 // placeholderKeys gives the key of a scenario's step from which each placeholder is filled.
-var placeholderKeys = map[string]string{"file": "file", "canary": "file", "domain": "domain", "checkin": "domain", "plc": "host"}
+// One without a key is filled from the range.
+var placeholderKeys = map[string]string{
+	"file": "file", "canary": "file", "domain": "domain", "checkin": "domain", "plc": "host",
+	"account": "account", "value": "value", "dc": "",
+}
 
 func (s *Step) uses(placeholder string) bool {
 	return slices.ContainsFunc(Placeholder.FindAllStringSubmatch(s.Linux+"\n"+s.Windows, -1), func(m []string) bool { return m[1] == placeholder })
 }
 
-// Keys says which of host, user, domain and file a scenario may give the step,
-// and for each whether it must.
+// Keys says which of host, user, account, domain, file and value a scenario may
+// give the step, and for each whether it must.
 func (s *Step) Keys() map[string]bool {
 	keys := map[string]bool{}
 	for placeholder, key := range placeholderKeys {
-		if s.uses(placeholder) {
-			keys[key] = keys[key] || placeholder != "checkin"
+		if key != "" && s.uses(placeholder) {
+			optional := placeholder == "checkin" || placeholder == "value" && s.DefaultValue != 0
+			keys[key] = keys[key] || !optional
 		}
 	}
 	if s.LogsOn() {
@@ -76,6 +96,9 @@ func (s *Step) LogsOn() bool { return s.Logon != "" }
 
 // UsesCanary reports whether the step's file is a canary that must be in place.
 func (s *Step) UsesCanary() bool { return s.uses("canary") }
+
+// UsesDirectory reports whether the step's command talks to a domain controller.
+func (s *Step) UsesDirectory() bool { return s.uses("dc") }
 
 // Command returns the step's command for Windows or for Linux, or "" if it has none.
 func (s *Step) Command(windows bool) string {

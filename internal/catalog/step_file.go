@@ -106,7 +106,7 @@ func (s *Step) complete(doc *yamlfile.Doc) {
 func (s *Step) checkCommand(doc *yamlfile.Doc, key, command string) {
 	for _, m := range Placeholder.FindAllStringSubmatch(command, -1) {
 		name := m[1]
-		if placeholderKeys[name] != "" {
+		if _, known := placeholderKeys[name]; known {
 			continue
 		}
 		if _, isArgument := s.Arguments[name]; isArgument {

@@ -12,7 +12,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -102,24 +101,28 @@ func (a *Actor) logonFor(step inventory.ScenarioStep) *logon {
 }
 
 func (a *Actor) perform(ctx context.Context, at *logon, step inventory.ScenarioStep) error {
-	var plc netip.Addr
+	dc := at.controller()
+	to := peers{dc: dc.Name + "." + a.world.Range.Domain.Name}
 	if !step.Entry().LogsOn() && step.Host != "" {
-		plc, _ = a.world.Range.Route(at.host, a.world.Range.Host(step.Host), modbusPort)
+		to.plc, _ = a.world.Range.Route(at.host, a.world.Range.Host(step.Host), modbusPort)
 	}
 	system := systemOf(at.host)
 	if step.Entry().UsesCanary() {
 		content := fmt.Sprintf("%x,%s,made-up data for a training range\n", sha256.Sum256([]byte(step.File)), step.File)
-		if err := at.machine().Put(ctx, system.canaries+step.File, 0o644, strings.NewReader(content)); err != nil {
+		if err := put(ctx, at.machine(), system.canaries+step.File, 0o644, content); err != nil {
 			return unreachable{fmt.Errorf("placing the canary %s on %s: %w", step.File, at.host.Name, err)}
 		}
 	}
+	if err := at.grant(ctx, step); err != nil {
+		return unreachable{fmt.Errorf("giving %s the right to %s: %w", at.user, step.Do, err)}
+	}
 	receipt := system.receipts + rand.Text()
-	status, err := at.run(ctx, system.shell, system.input(step, plc, receipt))
+	status, err := at.run(ctx, system.shell, system.input(step, to, receipt))
 	if err == nil {
 		return status.Err()
 	}
 	// A defender may cut the connection on the very alert that the finished step raised.
-	found, fault := at.machine().Run(ctx, remote.Command{Args: append(slices.Clone(system.exists), receipt)})
+	found, fault := ask(ctx, at.machine(), remote.Command{Args: append(slices.Clone(system.exists), receipt)})
 	switch {
 	case fault != nil:
 		return unreachable{fmt.Errorf("asking %s how the step ended: %w", at.host.Name, fault)}
@@ -135,7 +138,7 @@ func (a Act) Techniques() []string { return a.Step.Entry().Techniques }
 // String says in a few words what was attempted, and why it failed if it did.
 func (a Act) String() string {
 	words := []string{string(a.Step.Do)}
-	for _, part := range [][2]string{{"", a.Step.File}, {"to ", a.Step.Domain}, {"at ", a.Step.Host}} {
+	for _, part := range [][2]string{{"", a.Step.File}, {"for ", a.Step.Account}, {"to ", a.Step.Domain}, {"at ", a.Step.Host}} {
 		if part[1] != "" {
 			words = append(words, part[0]+part[1])
 		}

@@ -33,14 +33,14 @@ func noteStep(t *testing.T, text string) inventory.ScenarioStep {
 }
 
 func checkArgumentStaysText(t *testing.T, s *system, shell ...string) {
-	home, worked := typeInto(t, s.input(noteStep(t, awkwardText), loopback, "receipt"), shell...)
+	home, worked := typeInto(t, s.input(noteStep(t, awkwardText), local, "receipt"), shell...)
 	note, _ := os.ReadFile(filepath.Join(home, "note.txt"))
 	if _, err := os.Stat(filepath.Join(home, "ran")); !worked || err == nil || string(note) != awkwardText+"\nthe night shift\n" {
 		t.Errorf("worked %t, ran the text %t, and wrote %q", worked, err == nil, note)
 	}
 	failing := noteStep(t, "text")
 	failing.File = "no-such-folder/note"
-	if _, worked := typeInto(t, s.input(failing, loopback, "receipt"), shell...); worked {
+	if _, worked := typeInto(t, s.input(failing, local, "receipt"), shell...); worked {
 		t.Error("a command that failed left a receipt")
 	}
 }

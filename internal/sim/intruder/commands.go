@@ -1,11 +1,13 @@
 package intruder
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net/netip"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 
 	"labctl.invalid/labctl.git/internal/catalog"
@@ -83,15 +85,24 @@ func powerShellScript(variables map[string]string, command string) string {
 	return script.String() + "$ErrorActionPreference = 'Stop'; . ([scriptblock]::Create(" + quote(command) + "))"
 }
 
+// peers are the hosts that a step's command may name.
+type peers struct {
+	plc netip.Addr
+	dc  string // a domain controller's full name
+}
+
 // input returns what is typed for a step. The names that fill its placeholders
 // need no quoting, since a scenario that loads has only letters, digits, '.',
 // '_' and '-' in them. Its arguments are any text, so they go into variables.
-func (s *system) input(step inventory.ScenarioStep, plc netip.Addr, receipt string) string {
-	names := map[string]string{"file": step.File, "canary": s.canaries + step.File, "domain": step.Domain, "plc": plc.String()}
+func (s *system) input(step inventory.ScenarioStep, to peers, receipt string) string {
+	entry := step.Entry()
+	names := map[string]string{
+		"file": step.File, "canary": s.canaries + step.File, "domain": step.Domain, "account": step.Account,
+		"value": strconv.Itoa(cmp.Or(step.Value, entry.DefaultValue)), "plc": to.plc.String(), "dc": to.dc,
+	}
 	if step.Domain != "" {
 		names["checkin"] = strings.Replace(s.checkin, "{domain}", step.Domain, 1)
 	}
-	entry := step.Entry()
 	command := catalog.Placeholder.ReplaceAllStringFunc(entry.Command(s == &windows), func(placeholder string) string {
 		return names[strings.Trim(placeholder, "{ }")]
 	})

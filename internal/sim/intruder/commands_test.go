@@ -10,7 +10,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -20,12 +19,12 @@ import (
 	"labctl.invalid/labctl.git/inventory"
 )
 
-var loopback = netip.MustParseAddr("127.0.0.1")
+var local = peers{plc: netip.MustParseAddr("127.0.0.1"), dc: "localhost"}
 
 // everyStep returns a step for each action that a scenario file may name.
 func everyStep() (steps []inventory.ScenarioStep) {
 	for _, action := range catalog.ShippedSteps.Names() {
-		steps = append(steps, inventory.ScenarioStep{Do: inventory.Action(action), File: "plans", Domain: "drop.test"})
+		steps = append(steps, inventory.ScenarioStep{Do: inventory.Action(action), File: "plans", Domain: "drop.test", Account: "clerk2"})
 	}
 	return steps
 }
@@ -34,11 +33,11 @@ func TestEveryActionHasACommandOnBothSystems(t *testing.T) {
 	unfilled := regexp.MustCompile(`\{[a-z]+\}`)
 	for _, step := range everyStep() {
 		for _, s := range []*system{&linux, &windows} {
-			if input := s.input(step, loopback, "receipt"); step.Entry().Command(s == &windows) == "" || unfilled.MatchString(input) {
+			if input := s.input(step, local, "receipt"); step.Entry().Command(s == &windows) == "" || unfilled.MatchString(input) {
 				t.Errorf("%s: %q", step.Do, input)
 			}
 		}
-		if output, err := exec.Command("sh", "-n", "-c", linux.input(step, loopback, "receipt")).CombinedOutput(); err != nil {
+		if output, err := exec.Command("bash", "-n", "-c", linux.input(step, local, "receipt")).CombinedOutput(); err != nil {
 			t.Errorf("%s: %s", step.Do, output)
 		}
 	}
@@ -59,7 +58,7 @@ func typeInto(t *testing.T, input string, shell ...string) (home string, worked 
 
 func TestOnlyALinuxStepThatWorksLeavesAReceipt(t *testing.T) {
 	for action, want := range map[inventory.Action]bool{inventory.ActionPersist: true, inventory.ActionRead: false} {
-		input := linux.input(inventory.ScenarioStep{Do: action, File: "no-such-canary"}, loopback, "receipt")
+		input := linux.input(inventory.ScenarioStep{Do: action, File: "no-such-canary"}, local, "receipt")
 		if _, worked := typeInto(t, input, "sh", "-c", linux.shell); worked != want {
 			t.Errorf("%s worked: %t", action, worked)
 		}
@@ -68,9 +67,7 @@ func TestOnlyALinuxStepThatWorksLeavesAReceipt(t *testing.T) {
 
 func TestSetpointsMatchThePlant(t *testing.T) {
 	setpoint := func(action string) int {
-		words := strings.Fields(catalog.ShippedSteps.Named(action).Linux)
-		value, _ := strconv.Atoi(words[len(words)-1])
-		return value
+		return catalog.ShippedSteps.Named(action).DefaultValue
 	}
 	if safe := setpoint("adjust_plc"); safe < plant.SafeLow || safe > plant.SafeHigh || setpoint("set_plc") <= plant.SafeHigh || plant.SetpointRegister != 0 {
 		t.Errorf("the safe band is %d to %d in register %d", plant.SafeLow, plant.SafeHigh, plant.SetpointRegister)
@@ -84,7 +81,7 @@ func powershell(t *testing.T) []string {
 func TestPowerShellParsesEveryWindowsCommand(t *testing.T) {
 	var all strings.Builder
 	for _, step := range everyStep() {
-		all.WriteString(windows.input(step, loopback, "receipt"))
+		all.WriteString(windows.input(step, local, "receipt"))
 	}
 	parse := exec.Command(testenv.Tool(t, "pwsh"), "-NoProfile", "-Command", `[scriptblock]::Create([Console]::In.ReadToEnd()) | Out-Null`)
 	parse.Stdin = strings.NewReader(all.String())
@@ -94,12 +91,12 @@ func TestPowerShellParsesEveryWindowsCommand(t *testing.T) {
 }
 
 func TestPowerShellDropsTheScript(t *testing.T) {
-	input := windows.input(inventory.ScenarioStep{Do: inventory.ActionRunScript, File: "plans", Domain: "drop.test"}, loopback, "receipt")
+	input := windows.input(inventory.ScenarioStep{Do: inventory.ActionRunScript, File: "plans", Domain: "drop.test"}, local, "receipt")
 	// The script is printed in place of being run.
 	input = regexp.MustCompile(`powershell\.exe .* -File`).ReplaceAllString(input, "Get-Content")
 	home, worked := typeInto(t, input, powershell(t)...)
 	script, _ := os.ReadFile(filepath.Join(home, "Downloads", "plans.ps1"))
-	if !worked || !strings.HasSuffix(string(script), "drop.test/checkin\nwhoami.exe\nhostname.exe\n") {
+	if !worked || !strings.HasSuffix(string(script), "\nwhoami.exe\nhostname.exe\n") || !strings.Contains(string(script), "drop.test/checkin\n") {
 		t.Errorf("worked %t; the script is %q", worked, script)
 	}
 }
@@ -124,7 +121,7 @@ func TestPowerShellWritesTheSetpoint(t *testing.T) {
 				requests <- request
 			}
 		}()
-		input := windows.input(inventory.ScenarioStep{Do: inventory.ActionSetPLC}, loopback, "receipt")
+		input := windows.input(inventory.ScenarioStep{Do: inventory.ActionSetPLC}, local, "receipt")
 		patient := strings.NewReplacer(", 502)", fmt.Sprintf(", %d)", plc.Addr().(*net.TCPAddr).Port), "3000", "60000")
 		_, worked := typeInto(t, patient.Replace(input), shell...)
 		plc.Close()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -39,6 +40,15 @@ type logon struct {
 }
 
 func (l *logon) machine() remote.Machine { return l.world.Machines[l.host.Name] }
+
+// controller returns the first domain controller that the flows let the logon's host reach.
+func (l *logon) controller() *inventory.Host {
+	all := l.world.Range.HostsThat(catalog.ServesDirectory)
+	return all[max(0, slices.IndexFunc(all, func(dc *inventory.Host) bool {
+		_, open := l.world.Range.Route(l.host, dc, kerberosPort)
+		return open
+	}))]
+}
 
 func (l *logon) drop() {
 	if l.client != nil {
@@ -139,6 +149,8 @@ func (l *logon) lacksDirectory(ctx context.Context) bool {
 
 func (l *logon) dial(ctx context.Context) (net.Conn, error) {
 	if l.via == nil {
+		ctx, cancel := context.WithTimeout(ctx, adminTimeout)
+		defer cancel()
 		conn, err := l.machine().Dial(ctx, fmt.Sprintf("127.0.0.1:%d", sshPort))
 		if err != nil {
 			return nil, unreachable{fmt.Errorf("reaching %s: %w", l.host.Name, err)}
@@ -172,7 +184,7 @@ func (l *logon) config(ctx context.Context) (*ssh.ClientConfig, error) {
 	if l.host.OS.Windows() {
 		name = l.world.Range.Domain.NetBIOS + `\` + l.user
 	}
-	result, err := l.machine().Run(ctx, remote.Command{Args: systemOf(l.host).printHostKey})
+	result, err := ask(ctx, l.machine(), remote.Command{Args: systemOf(l.host).printHostKey})
 	if err == nil {
 		err = result.Err()
 	}
