@@ -44,7 +44,7 @@ func (r *Range) Snapshot(ctx context.Context, name string, cold bool) error {
 			return err
 		}
 		if s.Dirty != "" {
-			return fmt.Errorf("the range is dirty, so run labctl revert first: %s", s.Dirty)
+			return s.refuseDirty()
 		}
 		publicKey := r.publicKey()
 		if err := each(vms, func(v *vm) error { return r.checkVM(ctx, v, publicKey) }); err != nil {

@@ -34,6 +34,8 @@ type state struct {
 	Dirty string `json:"dirty,omitempty"`
 	// NeedsRevert is set when passing the checks again does not make the range clean.
 	NeedsRevert bool `json:"needs_revert,omitempty"`
+	// Played is set from the start of an epoch until something sets out to undo it.
+	Played bool `json:"played,omitempty"`
 	// Fabric holds the module's outputs.
 	Fabric map[string]string `json:"fabric,omitempty"`
 
@@ -68,7 +70,7 @@ func (s *state) save() error {
 
 // markDirty records, before the first write, that only a revert makes the range clean.
 func (s *state) markDirty(reason string) error {
-	s.Dirty, s.NeedsRevert = reason, true
+	s.Dirty, s.NeedsRevert, s.Played = reason, true, false
 	return s.save()
 }
 

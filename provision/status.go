@@ -50,6 +50,9 @@ func (r *Range) Status(ctx context.Context) (Status, error) {
 		return Status{}, err
 	}
 	status := Status{Hosts: make([]HostStatus, len(r.spec.Hosts)), Snapshots: []string{}, Dirty: s.Dirty}
+	if s.Played {
+		status.Dirty += "; unless it is still being played, run labctl revert"
+	}
 	rows := map[*vm]*HostStatus{}
 	for i, host := range r.spec.Hosts {
 		row := &status.Hosts[i]

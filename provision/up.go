@@ -15,6 +15,7 @@ import (
 // Up makes the cluster match the file, takes the baseline, and returns what it
 // did. If the guests have to change, they are first returned to the old
 // baseline. Otherwise they keep their disks, and an isolated host stays isolated.
+// After an epoch that was cut off, it takes no new baseline before a revert.
 func (r *Range) Up(ctx context.Context) (changes []Change, err error) {
 	err = r.exclusively(ctx, func(s *state) error {
 		if _, err := guestssh.LoadKey(r.keyFile(), true); err != nil {
@@ -29,6 +30,9 @@ func (r *Range) Up(ctx context.Context) (changes []Change, err error) {
 		}
 		p, err := r.plan(ctx, s, c)
 		if err != nil || len(p.changes) == 0 {
+			return err
+		}
+		if err := r.checkUnplayed(s, c); err != nil && p.renew {
 			return err
 		}
 		changes = append(changes, p.changes...)

@@ -30,14 +30,15 @@ func (l *Lab) Up(ctx context.Context) ([]provision.Change, error) {
 // Resume is Up for a range whose present state need not be kept. It leaves the
 // guests at the baseline.
 func (l *Lab) Resume(ctx context.Context) error {
-	if l.baselineIsCurrent(ctx) {
-		_, err := l.Revert(ctx, provision.Baseline)
-		if err == nil || ctx.Err() != nil {
-			return err
-		}
-		progress.Printf(ctx, "the baseline does not work: %v", err)
+	if !l.baselineIsCurrent(ctx) {
+		return l.upAfresh(ctx)
 	}
-	_, err := l.Up(ctx)
+	_, err := l.Revert(ctx, provision.Baseline)
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	progress.Printf(ctx, "the baseline does not work: %v", err)
+	_, err = l.Up(ctx)
 	return err
 }
 
@@ -47,8 +48,7 @@ func (l *Lab) EnsureBaseline(ctx context.Context) error {
 	if l.baselineIsCurrent(ctx) {
 		return nil
 	}
-	_, err := l.Up(ctx)
-	return err
+	return l.upAfresh(ctx)
 }
 
 // baselineIsCurrent reports whether a revert does all that Up would do.

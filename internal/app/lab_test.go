@@ -2,6 +2,8 @@ package app
 
 import (
 	"errors"
+	"net/http"
+	"net/http/httptest"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -96,5 +98,26 @@ func TestTheIntakeFallsBackOnLoopbackForATunnel(t *testing.T) {
 		if got, direct := l.intakeAddress(); got.String() != want || direct != (declared == want) {
 			t.Errorf("%s: got %s, direct %v", declared, got, direct)
 		}
+	}
+}
+
+func TestAnEpochMarksTheRangeBeforeItWatches(t *testing.T) {
+	cluster := httptest.NewServer(http.NotFoundHandler())
+	defer cluster.Close()
+	spec, local := demoRange(t), emptyMachine(t)
+	spec.SIEM.Search = &inventory.Server{URL: cluster.URL}
+	l := look(t, spec, local)
+	l.rulesDigest = "loaded"
+	ready, err := l.Epochs(t.Context())
+	must(t, err)
+	if _, err := ready.Watch(t.Context(), "e001"); err == nil {
+		t.Fatal("a cluster without rules was watched")
+	}
+	status, err := l.Status(t.Context())
+	if err != nil || !strings.Contains(status.Dirty, "e001") {
+		t.Errorf("got %q, %v", status.Dirty, err)
+	}
+	if states, err := l.PowerStates(t.Context()); err != nil || states["ws01"] != "absent" {
+		t.Errorf("got the states %v, %v", states, err)
 	}
 }

@@ -149,7 +149,7 @@ func (e *Epoch) run(ctx context.Context, verified bool) (err error) {
 	if unfit != nil {
 		return errors.Join(unfit, e.fail(ctx, "verify", unfit), e.ledger.Seal())
 	}
-	if fault := e.play(ctx); fault != nil {
+	if fault := e.playOnLiveGuests(ctx); fault != nil {
 		err = e.fail(ctx, "play", fault)
 	}
 	e.update(func(s *Status) { s.Phase = Reverting })
