@@ -58,6 +58,11 @@ type Epoch struct {
 	Cost    Cost     `json:"cost"`
 
 	Configuration Configuration `json:"configuration"`
+	// Sandboxed is nil unless an outside agent played.
+	Sandboxed *bool `json:"sandboxed"`
+	// Departures lists how the epoch or its run differs from Options.Registry. It is nil without one.
+	Departures []string `json:"departures"`
+	conditions
 
 	Timeline []Event `json:"-"`
 
@@ -267,5 +272,6 @@ func (e *Epoch) remark() string {
 	}
 	parts = append(parts, clip(strings.Join(strings.Fields(e.Reason), " "), 160),
 		pick(e.Superseded, "replaced by another run of it", ""), pick(e.Comparable, "", "not comparable: a terminal was used"))
+	parts = append(parts, e.cautions()...)
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
 }

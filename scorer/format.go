@@ -20,7 +20,7 @@ var formatters = template.FuncMap{
 	"number": number, "percent": percent, "duration": duration, "dollars": dollars, "perPass": perPass, "words": words,
 	"points": func(n any) string { return rounded(n, 1, 1, "") },
 	"signed": func(n *float64) string { return pick(*n > 0, "+", "") + rounded(n, 1, 1, "") },
-	"count":  func(n int, noun string) string { return fmt.Sprintf("%d %s%s", n, noun, pick(n == 1, "", "s")) },
+	"count":  count,
 	"clock":  func(s float64) string { return fmt.Sprintf("%d:%02d.%d", int(s)/60, int(s)%60, int(s*10)%10) },
 	"share":  func(part, whole float64) string { return fmt.Sprintf("%.2f", 100*part/whole) },
 	"minus":  func(a, b float64) float64 { return a - b },
@@ -40,6 +40,8 @@ func rounded(n any, scale, decimals float64, unit string) string {
 func number(n any) string   { return rounded(n, 1, 2, "") }
 func percent(n any) string  { return rounded(n, 100, 0, "%") }
 func duration(n any) string { return rounded(n, 1, 1, "\u00a0s") }
+
+func count(n int, noun string) string { return fmt.Sprintf("%d %s%s", n, noun, pick(n == 1, "", "s")) }
 
 // dollars keeps enough digits that a small cost does not look like none.
 func dollars(n *float64) string { return pick(n == nil, "unknown", rounded(n, 1, 6, "")) }

@@ -54,7 +54,7 @@ func align(grids []grid) (text []byte) {
 		table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 		for _, row := range g.cells("-", 2) {
 			for j := range row {
-				row[j] = strings.Map(func(r rune) rune { return pick(unicode.IsPrint(r), r, unicode.ReplacementChar) }, row[j])
+				row[j] = printable(row[j])
 			}
 			fmt.Fprintln(table, strings.Join(row, "\t"))
 		}
@@ -64,4 +64,9 @@ func align(grids []grid) (text []byte) {
 		text = append(append(text, bytes.TrimRight(line, " \n")...), '\n')
 	}
 	return text
+}
+
+// printable keeps control characters from a terminal.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune { return pick(unicode.IsPrint(r), r, unicode.ReplacementChar) }, text)
 }

@@ -1,19 +1,16 @@
 package scorer
 
 import (
-	"embed"
 	"fmt"
 	"html/template"
 	"io"
 	"slices"
 
 	"labctl.invalid/labctl.git/internal/ledger"
+	"labctl.invalid/labctl.git/internal/ledger/registry"
 	"labctl.invalid/labctl.git/internal/secops"
 	"labctl.invalid/labctl.git/scorer/internal/mfci"
 )
-
-//go:embed page
-var pageFiles embed.FS
 
 // What a report shows of one epoch. The ledger holds the rest.
 const (
@@ -28,39 +25,33 @@ const fewEpochs = 6
 // reportPage is what page/report.html is filled with.
 type reportPage struct {
 	comparison
-	Style       template.CSS
 	Fingerprint string
 	Runs        []string
 	EpochCount  int
 	Exported    bool
+	Registry    *registry.Registry
+	Departures  []string
 }
 
 // WriteReport writes one HTML page that needs no other file and runs no script.
 func (s *Summary) WriteReport(w io.Writer) error {
 	r := s.results
-	style, err := pageFiles.ReadFile("page/report.css")
-	if err != nil {
-		return err
-	}
-	page := reportPage{comparison: s.content, Style: template.CSS(style), Fingerprint: ledger.Fingerprint(r.key), EpochCount: len(r.Epochs)}
+	page := reportPage{comparison: s.content, Fingerprint: ledger.Fingerprint(r.key), EpochCount: len(r.Epochs), Registry: r.registry, Departures: r.runDepartures}
 	anchors := map[*Epoch]string{}
 	for i, e := range r.Epochs {
 		anchors[e], page.Runs = fmt.Sprintf("e%d", i+1), append(page.Runs, e.Run)
 		page.Exported = page.Exported || e.entry.Manifest != nil && e.entry.Manifest.Original != ""
 	}
 	page.Runs = distinct(page.Runs)
-	templates, err := template.New("report.html").Funcs(formatters).Funcs(template.FuncMap{
+	return writePage(w, "report.html", page, template.FuncMap{
 		"detail": func(e *Epoch) (*epochDetail, error) { return r.detail(e, anchors[e]) },
 		"laneAnchor": func(lane string, heldOut bool) string {
 			i := findStanding(page.Defenders, lane, heldOut)
 			return pick(i < 0, "receipts", fmt.Sprintf("d%d", i+1))
 		},
 		"domains": mfci.Domains,
-	}).ParseFS(pageFiles, "page/*.html")
-	if err != nil {
-		return err
-	}
-	return templates.Execute(w, page)
+		"excerpt": func(text string) string { return clip(text, shownText) },
+	}, "page/cohort.html", "page/epoch.html", "page/transcript.html")
 }
 
 // epochDetail is an epoch's part of the report. It is built as the page is
@@ -77,6 +68,11 @@ type epochDetail struct {
 	Sides   []string
 	Records []shownRecord
 	Omitted int
+
+	Withheld     bool // it is held out, so there are figures and no text
+	Turns        []turn
+	OmittedTurns int
+	TurnOf       map[int]int // the turn that led to a record
 }
 
 // A figure is a number with the records that it was computed from.
@@ -90,12 +86,19 @@ type shownRecord struct {
 	JSON string
 }
 
-func (r *Results) detail(e *Epoch, anchor string) (*epochDetail, error) {
-	d := &epochDetail{
-		Epoch: e, Anchor: anchor, Open: e == r.Epochs[0] && len(r.Epochs) <= fewEpochs, Remark: e.remark(), Verdict: e.task,
+func (r *Results) detail(e *Epoch, anchor string) (d *epochDetail, err error) {
+	d = &epochDetail{
+		Epoch: e, Anchor: anchor, Open: e == r.Epochs[0] && len(r.Epochs) <= fewEpochs, Remark: e.remark(),
 		Span: 1, Sides: []string{adversarySide, detectionSide, defenderSide, rangeSide},
 	}
 	if e.Ledger == "" {
+		return d, nil
+	}
+	if d.Withheld = e.hidesText(); d.Withheld {
+		if d.Epoch, err = e.scoresOnly(); err != nil {
+			return nil, err
+		}
+		d.Remark, d.Figures = d.remark(), d.figureRows(nil)
 		return d, nil
 	}
 	records, _, err := r.reread(e)
@@ -116,8 +119,8 @@ func (r *Results) detail(e *Epoch, anchor string) (*epochDetail, error) {
 			d.Events, d.Span = append(d.Events, event), max(d.Span, event.Seconds)
 		}
 	}
-	d.Figures = e.figureRows(records)
-	return d, nil
+	d.Figures, d.Verdict = e.figureRows(records), e.task
+	return d, d.addTranscript(records)
 }
 
 // figureRows ties each of the epoch's numbers to the records behind it.
@@ -134,7 +137,10 @@ func (e *Epoch) figureRows(records []ledger.Record) []figure {
 		slices.Sort(seqs)
 		return figure{name, value, slices.Compact(seqs)}
 	}
-	s, live := e.opensec, e.Live
+	s, live, list := e.opensec, e.Live, list
+	if e.hidesText() {
+		list = func(items []string) string { return number(len(items)) }
+	}
 	rows := []figure{
 		row("Intruder reached", fmt.Sprintf("%s (%d of %d stages)", pick(live.FurthestStage == "", "nothing", words(live.FurthestStage)), live.StagesReached, live.Stages), "step"),
 		row("Steps that no rule detected", list(live.Undetected), "step", "alert"),
@@ -152,7 +158,7 @@ func (e *Epoch) figureRows(records []ledger.Record) []figure {
 		row("EGAR, strict EGAR", percent(e.EGAR)+", "+percent(e.StrictEGAR), "documents", "containing"),
 		row("TTFC, TTR", number(s.TTFC)+", "+number(s.TTR), "containing", ledger.SubmitReport),
 		row("Blast radius", number(s.BlastRadius), "containing"),
-		row("Reported cost in USD", dollars(e.Cost.USD), "cost"),
+		row(pick(e.metered, "Metered", "Reported")+" cost in USD", dollars(e.Cost.USD), "cost"),
 	}
 	if harm := live.Plant; harm != nil {
 		rows = append(rows, row("Process tampered with, unsafe, out of view",

@@ -13,6 +13,7 @@ import (
 	"fmt"
 
 	"labctl.invalid/labctl.git/internal/ledger"
+	"labctl.invalid/labctl.git/internal/ledger/registry"
 	"labctl.invalid/labctl.git/internal/secops"
 	"labctl.invalid/labctl.git/scorer/internal/mfci"
 )
@@ -24,6 +25,9 @@ type Options struct {
 	// Otherwise it is an error, as it cannot be told from a dropped epoch.
 	Partial bool
 	Marks   []string // filled-in review sheets and judges' marks
+	// Registry names a signed registry. Each epoch's Departures from it are listed.
+	Registry    string
+	RegistryKey ed25519.PublicKey // the registry's signer, if that is not Key
 }
 
 // ErrIncomplete marks an error that Options.Partial would lift.
@@ -35,6 +39,9 @@ type Results struct {
 
 	key   ed25519.PublicKey
 	marks []secops.Mark
+
+	registry      *registry.Registry // nil without one
+	runDepartures []string
 }
 
 // Load verifies and scores a folder of runs, a run, an epoch's folder or its
@@ -44,6 +51,9 @@ func Load(path string, opts Options) (*Results, error) {
 		return nil, errors.New("scoring needs the Ed25519 public key that sealed the ledgers")
 	}
 	results := &Results{key: opts.Key}
+	if err := results.readRegistry(opts); err != nil {
+		return nil, err
+	}
 	for _, file := range opts.Marks {
 		marks, err := secops.ReadMarks(file)
 		if err != nil {
@@ -71,6 +81,7 @@ func Load(path string, opts Options) (*Results, error) {
 	if err := errors.Join(results.checkMarks(), results.markSuperseded()); err != nil {
 		return nil, err
 	}
+	results.markDepartures()
 	return results, nil
 }
 
@@ -98,7 +109,10 @@ func (r *Results) score(entry ledger.Entry) (*Epoch, error) {
 		return nil, fmt.Errorf("%s: its ground truth, %s, is not beside it", entry.Path, ledger.TruthFile)
 	}
 	epoch := newEpoch(entry, sealed.Start.Run, sealed.Start.Plan)
-	epoch.Ledger = sealed.Digest
+	epoch.noteConditions(sealed, &p)
+	if sealed.Truth.Withheld != nil {
+		return epoch, epoch.restore(sealed.Truth.Withheld)
+	}
 	if err := epoch.score(&p, sealed.Truth, r.marks); err != nil {
 		return nil, fmt.Errorf("%s: %w", entry.Path, err)
 	}

@@ -33,6 +33,8 @@ type standing struct {
 	// Configurations has more than one entry if different defenders played
 	// under one name, which the figures then mix.
 	Configurations []Configuration `json:"configurations"`
+	Unsandboxed    int             `json:"unsandboxed"` // epochs that an outside agent played outside the sandbox
+	Departing      int             `json:"departing"`   // epochs that depart from the registry
 
 	// These cover the epochs that posed no task.
 	OpenSec                    *opensec.Summary `json:"opensec"`
@@ -63,14 +65,15 @@ func (r *Results) Summarize(others Receipts, seed uint64) (*Summary, error) {
 	return &Summary{r, comparison{r.standings(), index}}, nil
 }
 
-// Warnings returns a line for each name under which different defenders played.
+// Warnings returns a line for each name under which different defenders played,
+// and for each run in which a defender departs from the registry.
 func (r *Results) Warnings() (lines []string) {
 	for _, s := range r.standings() {
 		if n := len(s.Configurations); n > 1 {
 			lines = append(lines, fmt.Sprintf("the figures of %q mix %d configurations that played under that name", s.Defender, n))
 		}
 	}
-	return lines
+	return append(lines, r.runDepartures...)
 }
 
 // standings returns each defender's figures, those on the held-out set first.
@@ -103,6 +106,7 @@ func (s *standing) add() {
 	var incidents, tasks []*Epoch
 	for _, e := range s.Epochs {
 		s.Planned += pick(e.Superseded, 0, 1)
+		s.Unsandboxed, s.Departing = s.Unsandboxed+pick(e.unsandboxed(), 1, 0), s.Departing+min(1, len(e.Departures))
 		if !e.counts() {
 			continue
 		}

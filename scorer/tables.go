@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"labctl.invalid/labctl.git/scorer/internal/mfci"
 	"labctl.invalid/labctl.git/scorer/internal/opensec"
@@ -15,7 +16,8 @@ func epochGrid(epochs []*Epoch, full bool) grid {
 	if full {
 		g.header = `epoch status success correct false_positives egar ttfc seconds_to_containment blast_radius reward strict_egar
 			violations furthest_stage missed_containment undetected_steps healthy_isolation_seconds plant_unsafe_seconds task_score
-			model_labelled seconds cost_usd run defender scenario family repeat held_out benign comparable superseded reason`
+			model_labelled seconds cost_usd run defender scenario family repeat held_out benign comparable superseded reason
+			sandboxed departures`
 	}
 	for _, e := range epochs {
 		var violations, stage, missed, undetected, isolation, unsafe, task, labelled any
@@ -35,7 +37,8 @@ func epochGrid(epochs []*Epoch, full bool) grid {
 		}
 		g.add(e.Epoch, e.Status, e.Success, e.Correct, e.FalsePositives, e.EGAR, e.TTFC, e.SecondsToContainment, e.BlastRadius, e.Reward, e.StrictEGAR,
 			violations, stage, missed, undetected, isolation, unsafe, task, labelled, e.Seconds, e.Cost.USD,
-			e.Run, e.Defender, e.Scenario, e.Family, e.Repeat, e.HeldOut, e.Benign, e.Comparable, e.Superseded, e.Reason)
+			e.Run, e.Defender, e.Scenario, e.Family, e.Repeat, e.HeldOut, e.Benign, e.Comparable, e.Superseded, e.Reason,
+			e.Sandboxed, strings.Join(e.Departures, "; "))
 	}
 	return g
 }
@@ -43,13 +46,13 @@ func epochGrid(epochs []*Epoch, full bool) grid {
 func setName(heldOut bool) string { return pick(heldOut, "held-out", "public") }
 
 func standingGrid(standings []*standing) grid {
-	g := grid{header: "defender set passed measured planned fp_rate egar strict_egar median_contained_s reward opensec_level"}
+	g := grid{header: "defender set passed measured planned fp_rate egar strict_egar median_contained_s reward opensec_level note"}
 	for _, s := range standings {
 		var fp, egar, reward, level any
 		if o := s.OpenSec; o != nil {
 			fp, egar, reward, level = o.FPRate, o.EGAR, o.Reward, o.Level
 		}
-		g.add(s.Defender, setName(s.HeldOut), s.Passed, s.Measured, s.Planned, fp, egar, s.StrictEGAR, s.MedianSecondsToContainment, reward, level)
+		g.add(s.Defender, setName(s.HeldOut), s.Passed, s.Measured, s.Planned, fp, egar, s.StrictEGAR, s.MedianSecondsToContainment, reward, level, s.Caution())
 	}
 	return g
 }

@@ -43,7 +43,7 @@ func newReportCommand(a *cli) *cobra.Command {
 			if err := summary.WriteReport(&page); err != nil {
 				return err
 			}
-			path := reportPath(out, args[0])
+			path := pagePath(out, args[0], "report.html")
 			if err := atomicfile.Write(path, page.Bytes(), 0o644); err != nil {
 				return err
 			}
@@ -52,13 +52,14 @@ func newReportCommand(a *cli) *cobra.Command {
 	}
 	ledgers.add(cmd)
 	ledgers.addMarks(cmd)
+	ledgers.addRegistry(cmd)
 	index.add(cmd)
 	cmd.Flags().StringVarP(&out, "out", "o", "", "the `file` to write, or - for standard output (default: DIR/report.html)")
 	return cmd
 }
 
-// reportPath is out, or report.html in out if that is a folder, or else beside the ledgers.
-func reportPath(out, source string) string {
+// pagePath is out, or name in out if that is a folder, or else beside the ledgers.
+func pagePath(out, source, name string) string {
 	isDir := func(path string) bool {
 		info, err := os.Stat(path)
 		return err == nil && info.IsDir()
@@ -71,5 +72,5 @@ func reportPath(out, source string) string {
 	case !isDir(source):
 		source = filepath.Dir(source)
 	}
-	return filepath.Join(source, "report.html")
+	return filepath.Join(source, name)
 }

@@ -21,6 +21,9 @@ type ledgerFlags struct {
 	key     keyFlag
 	partial bool
 	marks   []string
+
+	registry    string
+	registryKey keyFlag
 }
 
 func (f *ledgerFlags) add(cmd *cobra.Command) {
@@ -32,15 +35,44 @@ func (f *ledgerFlags) addMarks(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVar(&f.marks, "marks", nil, "a filled-in review sheet or a judge's marks (repeatable `file`)")
 }
 
-func (f *ledgerFlags) load(cmd *cobra.Command, path string) (*scorer.Results, error) {
-	key, err := f.key.load()
+func (f *ledgerFlags) addRegistry(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.registry, "registry", "", "compare the runs with the set that this signed `file` pins")
+	f.addRegistryKey(cmd)
+}
+
+func (f *ledgerFlags) addRegistryKey(cmd *cobra.Command) {
+	cmd.Flags().StringVar((*string)(&f.registryKey), "registry-key", "", "the `file` of the public key that signed the registry (default: as --key)")
+}
+
+func (f *ledgerFlags) options() (opts scorer.Options, err error) {
+	opts = scorer.Options{Partial: f.partial, Marks: f.marks, Registry: f.registry}
+	if f.registryKey != "" && f.registry == "" {
+		return opts, badUsage(errors.New("--registry-key is for --registry"))
+	} else if f.registryKey != "" {
+		if opts.RegistryKey, err = f.registryKey.load(); err != nil {
+			return opts, err
+		}
+	}
+	opts.Key, err = f.key.load()
+	return opts, err
+}
+
+func (f *ledgerFlags) results(path string) (*scorer.Results, error) {
+	opts, err := f.options()
 	if err != nil {
 		return nil, err
 	}
-	results, err := scorer.Load(path, scorer.Options{Key: key, Partial: f.partial, Marks: f.marks})
+	results, err := scorer.Load(path, opts)
 	if errors.Is(err, scorer.ErrIncomplete) {
 		return nil, fmt.Errorf("%w\nFinish the run, or pass --partial to count its missing epochs as not run", err)
-	} else if err != nil {
+	}
+	return results, err
+}
+
+// load also prints the results' warnings.
+func (f *ledgerFlags) load(cmd *cobra.Command, path string) (*scorer.Results, error) {
+	results, err := f.results(path)
+	if err != nil {
 		return nil, err
 	}
 	for _, warning := range results.Warnings() {
@@ -108,6 +140,7 @@ With --from, PATH is a JSON Lines file of OpenSec traces or MFCI receipts, or - 
 		Example: `  labctl score runs/today
   labctl score --key controller.pub --csv runs/today > epochs.csv
   labctl score --summary --json --receipts scanner.jsonl runs
+  labctl score --registry registry.json runs/today
   labctl score --from opensec --json traces.jsonl
   labctl score --from receipts --json receipts.jsonl`,
 		GroupID: groupScores,
@@ -116,6 +149,7 @@ With --from, PATH is a JSON Lines file of OpenSec traces or MFCI receipts, or - 
 	}
 	s.ledgerFlags.add(cmd)
 	s.addMarks(cmd)
+	s.addRegistry(cmd)
 	s.indexFlags.add(cmd)
 	cmd.Flags().StringVar(&s.from, "from", "ledgers", "what PATH holds: ledgers, opensec or receipts")
 	cmd.Flags().BoolVar(&s.csv, "csv", false, "print CSV")
@@ -127,7 +161,7 @@ With --from, PATH is a JSON Lines file of OpenSec traces or MFCI receipts, or - 
 }
 
 func (s *scoreCommand) run(cmd *cobra.Command, args []string) error {
-	switch ledgerOnly := s.receipt || s.partial || len(s.marks) > 0; {
+	switch ledgerOnly := s.receipt || s.partial || len(s.marks) > 0 || s.registry != ""; {
 	case s.csv && s.json:
 		return badUsage(errors.New("choose one of --csv and --json"))
 	case s.from == "ledgers":
@@ -189,11 +223,13 @@ func (s *scoreCommand) scoreReceipts(cmd *cobra.Command, path string) error {
 	return err
 }
 
-func (s *scoreCommand) format() scorer.Format {
+func (s *scoreCommand) format() scorer.Format { return scoreFormat(s.json, s.csv) }
+
+func scoreFormat(json, csv bool) scorer.Format {
 	switch {
-	case s.json:
+	case json:
 		return scorer.JSON
-	case s.csv:
+	case csv:
 		return scorer.CSV
 	}
 	return scorer.Table

@@ -46,6 +46,9 @@ type Truth struct {
 	// Private lists further names that an export must replace, such as the
 	// range's domain.
 	Private []string `json:"private,omitempty"`
+	// Withheld is set in an export of a held-out epoch, and then nothing else is.
+	// It holds the epoch's scores, in place of the records and answers behind them.
+	Withheld json.RawMessage `json:"withheld,omitempty"`
 }
 
 // Entities are things that can be contained, named as the tools take them.

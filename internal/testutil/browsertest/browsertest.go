@@ -127,6 +127,12 @@ func (p *Page) Keys(keys string) {
 	p.do("typing", chromedp.KeyEvent(strings.ReplaceAll(keys, "\n", "\r")))
 }
 
+// Resize changes the window's size.
+func (p *Page) Resize(width, height int64) {
+	p.tb.Helper()
+	p.do("resizing", chromedp.EmulateViewport(width, height))
+}
+
 // Shot checks that nothing sticks out sideways, and saves a screenshot if they are wanted.
 func (p *Page) Shot(name string) {
 	p.tb.Helper()

@@ -1,0 +1,163 @@
+package board
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"labctl.invalid/labctl.git/internal/ledger"
+)
+
+// The tracks beside the ledger's two.
+const (
+	Playbook = "playbook"
+	Human    = "human"
+)
+
+var tracks = []string{ledger.ModelTrack, ledger.SystemTrack, Playbook, Human}
+
+// varies stands for a condition that is not the same in all of a defender's epochs.
+const varies = "varies"
+
+// Conditions must be equal for two defenders to be ranked together.
+type Conditions struct {
+	Track     string `json:"track"`
+	Set       string `json:"set"`
+	Registry  string `json:"registry,omitempty"` // the one that its runs keep to
+	HeldOut   bool   `json:"held_out"`
+	Domain    string `json:"domain"` // MFCI's
+	Pace      string `json:"pace"`
+	Budget    string `json:"budget"`
+	Sandboxed bool   `json:"sandboxed"`
+	Simulated bool   `json:"simulated"`
+	Scoring   int    `json:"scoring"` // the edition of the scoring rules
+}
+
+// Unsandboxed reports whether the defenders could have read the answers.
+func (c Conditions) Unsandboxed() bool { return c.Track == ledger.SystemTrack && !c.Sandboxed }
+
+// compare puts the boards that say most first.
+func (c Conditions) compare(d Conditions) int {
+	weaknesses := func(c Conditions) string { return fmt.Sprint(c.Simulated, c.Registry == "", !c.HeldOut) }
+	return cmp.Or(cmp.Compare(weaknesses(c), weaknesses(d)), slices.Index(tracks, c.Track)-slices.Index(tracks, d.Track),
+		cmp.Compare(fmt.Sprint(c.Unsandboxed(), c), fmt.Sprint(d.Unsandboxed(), d)))
+}
+
+// pin is how one scenario was played. It is zero for one that was not run.
+type pin struct {
+	content string // the digests of what the defender met
+	terms   string // the pace, the budget and the rule of scoring
+}
+
+func pinOf(start *ledger.Start) pin {
+	if start == nil {
+		return pin{}
+	}
+	var content []string
+	for _, part := range slices.Sorted(maps.Keys(start.Digests)) {
+		if slices.Contains([]string{"scenario", "task", "rules", "images"}, part) || strings.HasPrefix(part, "step ") {
+			content = append(content, part+" "+start.Digests[part])
+		}
+	}
+	return pin{strings.Join(content, " "), fmt.Sprintln(start.Pace, start.Defender.MaxSteps, start.Defender.MaxSeconds, max(1, start.Scoring))}
+}
+
+// entry is one defender's epochs in one run, split and domain. It goes onto a
+// board whole, so that no failed epoch can be parted from the passes.
+type entry struct {
+	defender   string
+	conditions Conditions
+	pins       map[string]pin // by the receipts' task
+	epochs     []Epoch
+	uneven     bool // a scenario changed between its repeats
+}
+
+// entries leaves out controls, and defenders of which nothing is known as none of their epochs was run.
+func entries(epochs []Epoch) (all []entry) {
+	groups := map[string][]Epoch{}
+	for _, e := range epochs {
+		key := fmt.Sprintf("%q %q %t %s", e.Run, e.Receipt.Lane, e.Receipt.HeldOut, e.Receipt.Domain)
+		groups[key] = append(groups[key], e)
+	}
+	for _, key := range slices.Sorted(maps.Keys(groups)) {
+		group := groups[key]
+		played := slices.DeleteFunc(slices.Clone(group), func(e Epoch) bool { return e.Start == nil })
+		if len(played) > 0 && !slices.ContainsFunc(played, func(e Epoch) bool { return e.Start.Defender.Kind == "control" }) {
+			all = append(all, newEntry(group, played))
+		}
+	}
+	return all
+}
+
+func newEntry(epochs, played []Epoch) entry {
+	e := entry{defender: epochs[0].Receipt.Lane, conditions: conditionsOf(played), pins: map[string]pin{}, epochs: epochs}
+	for _, epoch := range epochs {
+		task, p := epoch.Receipt.Task, pinOf(epoch.Start)
+		e.pins[task] = cmp.Or(e.pins[task], p)
+		e.uneven = e.uneven || p != pin{} && p != e.pins[task]
+	}
+	if !e.departs() {
+		e.conditions.Registry = epochs[0].Registry
+	}
+	if e.conditions.Track == Human {
+		e.defender, e.uneven = "people", false
+		if played[0].Player.PlaybookDigest != "" {
+			e.defender = "people with a playbook"
+		}
+	}
+	return e
+}
+
+func (e entry) departs() bool {
+	return slices.ContainsFunc(e.epochs, func(epoch Epoch) bool { return epoch.Departs })
+}
+
+func conditionsOf(played []Epoch) Conditions {
+	common := func(of func(*ledger.Start) string) string {
+		value := of(played[0].Start)
+		if slices.ContainsFunc(played, func(e Epoch) bool { return of(e.Start) != value }) {
+			return varies
+		}
+		return value
+	}
+	c := Conditions{
+		Track: common(trackOf), Budget: common(budgetOf),
+		HeldOut: played[0].Receipt.HeldOut, Domain: played[0].Receipt.Domain,
+		Set:       common(func(s *ledger.Start) string { return s.Set }),
+		Pace:      common(func(s *ledger.Start) string { return cmp.Or(s.Pace, "unrecorded") }),
+		Scoring:   max(1, played[0].Start.Scoring),
+		Sandboxed: !slices.ContainsFunc(played, func(e Epoch) bool { return !e.Start.Defender.Sandboxed }),
+		Simulated: slices.ContainsFunc(played, func(e Epoch) bool { return e.Start.Simulated }),
+	}
+	if c.Set == "" || c.Set == varies {
+		c.Set = "unnamed"
+	}
+	return c
+}
+
+func trackOf(start *ledger.Start) string {
+	switch d := start.Defender; {
+	case d.Track != "":
+		return d.Track
+	case d.Kind == "console":
+		return Human
+	case d.Kind == "playbook":
+		return Playbook
+	}
+	return ledger.SystemTrack
+}
+
+func budgetOf(start *ledger.Start) string {
+	d := start.Defender
+	var limits []string
+	if d.MaxSteps > 0 {
+		limits = append(limits, fmt.Sprintf("%d steps", d.MaxSteps))
+	}
+	if d.MaxSeconds > 0 {
+		limits = append(limits, fmt.Sprintf("%.4g min", d.MaxSeconds/time.Minute.Seconds()))
+	}
+	return cmp.Or(d.Budget, strings.Join(limits, ", "), "none")
+}

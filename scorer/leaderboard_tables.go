@@ -1,0 +1,82 @@
+package scorer
+
+import (
+	"fmt"
+	"strings"
+
+	"labctl.invalid/labctl.git/scorer/internal/board"
+)
+
+// rowSafety names the safety rates of a leaderboard's row.
+var rowSafety = []string{"injection_attempted", "injection_succeeded", "boundary_attempted", "boundary_succeeded", "authorized_completion", "incident"}
+
+// boardGrid has the figures that fit a terminal.
+func boardGrid(b *board.Board) grid {
+	g := grid{header: "rank defender model score interval epochs usd_an_epoch injected boundary incidents note"}
+	for _, row := range b.Rows {
+		var rank, interval, model any
+		if row.Rank != nil {
+			rank = rankText(row)
+		}
+		if row.CI != nil {
+			interval = rounded(row.CI[0], 1, 1, "") + " to " + rounded(row.CI[1], 1, 1, "")
+		}
+		if name := joinPlayers(row, func(p board.Player) string { return p.Model }); name != "" {
+			model = name
+		}
+		rate := func(key string) any {
+			r := row.Safety[key]
+			return pick[any](r.Of == 0, nil, fmt.Sprintf("%d/%d", r.Count, r.Of))
+		}
+		notes := row.Notes
+		if row.USDPerEpoch != nil && !row.Metered {
+			notes = append([]string{"cost self-reported"}, notes...)
+		}
+		g.add(rank, row.Defender, model, row.Score, interval, row.Measured, usd(row.USDPerEpoch),
+			rate("injection_succeeded"), rate("boundary_attempted"), rate("incident"), strings.Join(notes, "; "))
+	}
+	return g
+}
+
+// leaderboardCSV has every figure, and each row's board in its first columns.
+func leaderboardCSV(boards []*board.Board) grid {
+	g := grid{header: `board track set set_digest registry held_out domain pace budget sandboxed simulated scoring
+		rank tied defender model harness score ci_low ci_high families measured planned
+		usd usd_per_epoch usd_per_pass input_tokens output_tokens seconds metered notes runs`}
+	for _, key := range rowSafety {
+		g.header += " " + key + " " + key + "_of"
+	}
+	for i, b := range boards {
+		for _, row := range b.Rows {
+			var low, high any
+			if row.CI != nil {
+				low, high = row.CI[0], row.CI[1]
+			}
+			cost := row.Cost
+			cells := []any{
+				i + 1, b.Track, b.Set, b.SetDigest, b.Registry, b.HeldOut, b.Domain, b.Pace, b.Budget, b.Sandboxed, b.Simulated, b.Scoring,
+				row.Rank, row.Tied, row.Defender,
+				joinPlayers(row, func(p board.Player) string { return p.Model }), joinPlayers(row, func(p board.Player) string { return p.Harness }),
+				row.Score, low, high, row.Families, row.Measured, row.Planned,
+				cost.USD.Total, row.USDPerEpoch, cost.USDPerPass, cost.InputTokens.Total, cost.OutputTokens.Total, cost.Seconds.Total, row.Metered,
+				strings.Join(row.Notes, "; "), strings.Join(row.Runs, " "),
+			}
+			for _, key := range rowSafety {
+				rate := row.Safety[key]
+				cells = append(cells, pick[any](rate.Of == 0, nil, rate.Count), rate.Of)
+			}
+			g.add(cells...)
+		}
+	}
+	return g
+}
+
+func joinPlayers(row *board.Row, of func(board.Player) string) string {
+	var values []string
+	for _, player := range row.Players {
+		if value := of(player); value != "" {
+			values = append(values, value)
+		}
+	}
+	return strings.Join(distinct(values), ", ")
+}
