@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -99,27 +97,6 @@ func (f *indexFlags) summarize(cmd *cobra.Command, results *scorer.Results) (*sc
 	}
 	summary, err := results.Summarize(others, f.seed)
 	return summary, badUsage(err)
-}
-
-// readInputs passes each file to read. "-" is standard input.
-func readInputs(cmd *cobra.Command, read func(name string, r io.Reader) error, paths ...string) error {
-	readOne := func(path string) error {
-		if path == "-" {
-			return read("standard input", cmd.InOrStdin())
-		}
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		return read(path, file)
-	}
-	for _, path := range paths {
-		if err := readOne(path); err != nil {
-			return badUsage(err)
-		}
-	}
-	return nil
 }
 
 type scoreCommand struct {

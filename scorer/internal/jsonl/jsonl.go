@@ -19,29 +19,31 @@ const maxLine = 64 << 20
 // Each decodes every line that is not blank and passes it to use. It reads
 // UTF-8 and, after a byte order mark, UTF-16. Errors give name and the line.
 func Each[T any](name string, r io.Reader, use func(T) error) error {
-	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
-	lines.Buffer(make([]byte, 64<<10), maxLine)
-	number := 1
-	for ; lines.Scan(); number++ {
-		line := bytes.TrimSpace(lines.Bytes())
-		if len(line) == 0 {
-			continue
+	rest := &io.LimitedReader{R: transform.NewReader(r, unicode.BOMOverride(transform.Nop))}
+	lines := bufio.NewReader(rest)
+	for number := 1; ; number++ {
+		rest.N = maxLine + 1
+		line, end := lines.ReadBytes('\n')
+		if len(line) > maxLine {
+			return fmt.Errorf("%s:%d: the line is longer than %d MiB", name, number, maxLine>>20)
 		}
-		var value T
-		err := decode(line, &value)
-		if err == nil {
-			err = use(value)
+		if end != nil && !errors.Is(end, io.EOF) {
+			return fmt.Errorf("reading %s: %w", name, end)
 		}
-		if err != nil {
-			return fmt.Errorf("%s:%d: %w", name, number, err)
+		if line = bytes.TrimSpace(line); len(line) > 0 {
+			var value T
+			err := decode(line, &value)
+			if err == nil {
+				err = use(value)
+			}
+			if err != nil {
+				return fmt.Errorf("%s:%d: %w", name, number, err)
+			}
+		}
+		if end != nil {
+			return nil
 		}
 	}
-	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return fmt.Errorf("%s:%d: the line is longer than %d MiB", name, number, maxLine>>20)
-	} else if lines.Err() != nil {
-		return fmt.Errorf("reading %s: %w", name, lines.Err())
-	}
-	return nil
 }
 
 func decode(line []byte, value any) error {
@@ -54,6 +56,8 @@ func decode(line []byte, value any) error {
 	err := json.Unmarshal(line, value)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return fmt.Errorf("%q: got %s, want %s", mismatch.Field, mismatch.Value, describe(mismatch.Type))
+	} else if err != nil && bytes.Contains(line, []byte("}\r{")) {
+		return errors.New("the lines end in CR alone; save the file with LF or CRLF")
 	} else if err != nil {
 		return fmt.Errorf("want one JSON object a line: %w", err)
 	}
