@@ -16,7 +16,8 @@ import (
 // host or user, or a trigger's rule, that matches nothing is an error with its
 // line. A pattern that matches nothing is only a warning, so that one playbook
 // can serve several ranges. A trigger may also name an alert that a shipped
-// scenario plants, or one of scenarios.
+// scenario plants, or one of scenarios. With a nil range, only the triggers
+// are checked, against the shipped rules.
 func (p *Playbook) Check(r *inventory.Range, scenarios ...*inventory.Scenario) (warnings []string, err error) {
 	f, err := p.fitProtected(r)
 	if err != nil {
@@ -58,6 +59,9 @@ func (p *Playbook) fitProtected(r *inventory.Range) (*fit, error) {
 		return nil, err
 	}
 	f := &fit{path: p.path, doc: doc}
+	if r == nil {
+		return f, nil
+	}
 	for i, entry := range p.file.Protected.Hosts {
 		at := fmt.Sprintf("protected.hosts[%d]", i)
 		switch network := r.Network(strings.ToLower(entry)); {
@@ -92,9 +96,9 @@ func (f *fit) trigger(at, kind string, entries, known []string, tolerated func(e
 
 // alertNames lists the ids and titles, and the tags, that an alert on the range can have.
 func alertNames(r *inventory.Range, scenarios []*inventory.Scenario) (rules, tags []string, err error) {
-	paths := r.Rules
-	if len(paths) == 0 {
-		paths = []string{inventory.Shipped}
+	paths := []string{inventory.Shipped}
+	if r != nil && len(r.Rules) > 0 {
+		paths = r.Rules
 	}
 	set, err := sigma.Load(paths...)
 	if err != nil {

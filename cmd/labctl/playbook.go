@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -92,30 +91,6 @@ func (a *cli) printPlaybook(cmd *cobra.Command, p *playbooks.Playbook) error {
 	}
 	_, err := cmd.OutOrStdout().Write(p.YAML())
 	return err
-}
-
-func newPlaybookValidateCommand(a *cli) *cobra.Command {
-	return &cobra.Command{
-		Use:     "validate PLAYBOOK...",
-		Short:   "Check playbooks, their SQL included",
-		Example: "  labctl playbook validate mine.yaml",
-		Args:    cobra.MinimumNArgs(1),
-		RunE: func(cmd *cobra.Command, paths []string) error {
-			var faults []error
-			for _, path := range paths {
-				_, err := playbooks.Load(path)
-				faults = append(faults, err)
-				if a.json {
-					if err := printJSON(cmd, object{"path": path, "ok": err == nil, "errors": messages(err)}); err != nil {
-						return err
-					}
-				} else if err == nil {
-					fmt.Fprintf(cmd.OutOrStdout(), "%s is valid\n", path)
-				}
-			}
-			return badUsage(errors.Join(faults...))
-		},
-	}
 }
 
 // conversionOutput is where import and export put their result.

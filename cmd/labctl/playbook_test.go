@@ -91,3 +91,21 @@ func TestTheManualsPlaybookAndScenarioFitTheirSchemas(t *testing.T) {
 		}
 	}
 }
+
+func TestValidateHoldsTriggersAgainstTheRules(t *testing.T) {
+	newcomer(t)
+	const steps = `steps: [{evidence: e, query: "SELECT event_id FROM events"}]`
+	putFile(t, "own.yaml", "version: 1\nname: own\nresponses:\n- {name: r, trigger: {rules: [Our own rule]}, "+steps+"}\n")
+	putFile(t, "rule.yml", "title: Our own rule\nlogsource: {product: linux, category: process_creation}\ndetection: {a: {Image: /bin/x}, condition: a}\nlevel: high\n")
+	runPlaybookCommands(t, []commandCase{
+		{[]string{"validate", "own.yaml"}, 2, `own.yaml:4: responses[0].trigger.rules[0]: the range has no rule "Our own rule"`},
+		{[]string{"validate", "own.yaml", "-f", "missing.yaml"}, 2, "there is no range file missing.yaml"},
+	})
+	expect(t, "init", 0, "")
+	runPlaybookCommands(t, []commandCase{
+		{[]string{"validate", "own.yaml"}, 2, "the range has no rule"},
+		{[]string{"validate", "restrained", "trigger-happy", "passive"}, 0, "passive is valid"},
+	})
+	putFile(t, "range.yaml", strings.Replace(string(readFile(t, "range.yaml")), "\nrules:", "\n#", 1)+"\nrules: [rule.yml]\n")
+	runPlaybookCommands(t, []commandCase{{[]string{"validate", "own.yaml"}, 0, "own.yaml is valid"}})
+}
