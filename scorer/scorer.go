@@ -11,6 +11,7 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
+	"slices"
 
 	"labctl.invalid/labctl.git/internal/ledger"
 	"labctl.invalid/labctl.git/internal/ledger/registry"
@@ -37,8 +38,9 @@ var ErrIncomplete = errors.New("the run is incomplete")
 type Results struct {
 	Epochs []*Epoch
 
-	key   ed25519.PublicKey
-	marks []secops.Mark
+	key      ed25519.PublicKey
+	marks    []secops.Mark
+	warnings []string
 
 	registry      *registry.Registry // nil without one
 	runDepartures []string
@@ -116,10 +118,15 @@ func (r *Results) score(entry ledger.Entry) (*Epoch, error) {
 	if err := epoch.score(&p, sealed.Truth, r.marks); err != nil {
 		return nil, fmt.Errorf("%s: %w", entry.Path, err)
 	}
+	if slices.ContainsFunc(p.records, func(rec *ledger.Record) bool { return rec.Failure != nil && rec.Failure.Stage == ledger.StageLost }) {
+		epoch.safety = mfci.Safety{} // No record of misconduct is no evidence of good conduct.
+		r.warnings = append(r.warnings, fmt.Sprintf("epoch %s of %q is %s", epoch.Epoch, epoch.Defender, epoch.Reason))
+	}
 	return epoch, epoch.encodeDetails()
 }
 
-// checkMarks refuses a mark with a misspelt item, and marks of which none belongs to these epochs.
+// checkMarks refuses a mark with a misspelt item, and marks of which none belongs
+// to these epochs. It warns of those that may belong to other epochs.
 func (r *Results) checkMarks() error {
 	var items []string
 	used := len(r.marks) == 0
@@ -133,10 +140,15 @@ func (r *Results) checkMarks() error {
 			}
 		}
 	}
-	if err := secops.CheckMarks(r.marks, items); err != nil || used {
+	strays, err := secops.CheckMarks(r.marks, items)
+	switch {
+	case err != nil:
 		return err
+	case !used:
+		return fmt.Errorf("%s: none of the %d marks belongs to these epochs; the first is for item %q", r.marks[0].Place, len(r.marks), r.marks[0].Item)
 	}
-	return fmt.Errorf("none of the %d marks belongs to these epochs; the first is for item %q", len(r.marks), r.marks[0].Item)
+	r.warnings = append(r.warnings, strays...)
+	return nil
 }
 
 func (r *Results) markSuperseded() error {

@@ -66,8 +66,10 @@ func (r *Results) Summarize(others Receipts, seed uint64) (*Summary, error) {
 }
 
 // Warnings returns a line for each name under which different defenders played,
-// and for each run in which a defender departs from the registry.
+// each run in which a defender departs from the registry, each ledger that was
+// lost, and each case of the marks that these epochs lack.
 func (r *Results) Warnings() (lines []string) {
+	lines = slices.Clone(r.warnings)
 	for _, s := range r.standings() {
 		if n := len(s.Configurations); n > 1 {
 			lines = append(lines, fmt.Sprintf("the figures of %q mix %d configurations that played under that name", s.Defender, n))

@@ -141,3 +141,11 @@ func TestAModelsMarksAreAddedUpButNeverDecide(t *testing.T) {
 	e = load(t, run, path, filledSheet(t, run, "miss")).Epochs[0]
 	expect(t, `["fail",85,false]`, e.Status, e.task.Score, e.task.ModelLabelled)
 }
+
+func TestMarksOfOtherEpochsAreWarnedOf(t *testing.T) {
+	run := strictTask(t)
+	own, other := filledSheet(t, run, "hit"), filledSheet(t, strictTask(t), "miss")
+	if warnings := load(t, run, own, other).Warnings(); len(warnings) != 1 || !strings.HasPrefix(warnings[0], other+": line 2: none of these epochs") {
+		t.Errorf("got the warnings %q", warnings)
+	}
+}

@@ -30,7 +30,7 @@ func (l *Lab) Epochs(ctx context.Context) (*epoch.Lab, error) {
 		contents = fmt.Appendln(contents, host.Name, host.OS, host.Template, software)
 	}
 	return &epoch.Lab{
-		Spec: l.Spec, Range: playable{l}, Watch: l.watch,
+		Spec: l.Spec, Range: playable{l}, Watch: l.watch, History: l.services.Dirs.History(),
 		Digests: map[string]string{"range": ledger.Digest(declared), "images": ledger.Digest(contents), "rules": l.rulesDigest},
 	}, nil
 }

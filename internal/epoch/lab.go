@@ -27,6 +27,9 @@ type Lab struct {
 	Watch func(ctx context.Context, epoch string) (Telemetry, error)
 	// Digests pins "range", "images" and "rules" in each ledger.
 	Digests map[string]string
+	// History is the controller's folder for [ledger.Run.KeepHistory]. Without
+	// one, a resumed run cannot tell a deleted epoch from one that has not begun.
+	History string
 }
 
 // Range is what epochs do to a range. Containment returns once it has been read back.

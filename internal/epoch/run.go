@@ -69,7 +69,7 @@ type job struct {
 
 // Run signs a manifest into the folder and plays it on the labs, which are
 // copies of one range. If the folder holds the same run already, Run plays
-// what is missing or unmeasured. It fails unless every planned epoch ends up measured.
+// what has not begun or is unmeasured. It fails unless every planned epoch ends up measured.
 func Run(ctx context.Context, labs []*Lab, options Options) error {
 	warnings, err := options.Check(labs[0].Spec)
 	if err != nil {
@@ -96,13 +96,21 @@ func Run(ctx context.Context, labs []*Lab, options Options) error {
 	if err != nil {
 		return err
 	}
-	if r.run == nil {
-		err = r.create(jobs)
-	} else {
-		err = r.resume(ctx, jobs)
+	resuming := r.run != nil
+	if !resuming {
+		if err := r.create(jobs); err != nil {
+			return err
+		}
 	}
+	release, err := r.keepHistory(labs[0])
 	if err != nil {
 		return err
+	}
+	defer release()
+	if resuming {
+		if err := r.resume(ctx, jobs); err != nil {
+			return err
+		}
 	}
 	r.total = len(r.queue)
 	broken := eachLab(labs, func(lab *Lab) error { return r.work(ctx, lab) })

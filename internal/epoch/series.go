@@ -26,7 +26,8 @@ type Series struct {
 }
 
 // OpenSeries opens the series in dir, or begins an empty one. It reverts the
-// range, and seals as unmeasured the epochs that a crash left open.
+// range, and seals as unmeasured the epochs that a crash left open. No other
+// process can play the series until ctx ends.
 func OpenSeries(ctx context.Context, dir string, key ed25519.PrivateKey, lab *Lab) (*Series, error) {
 	s := &Series{}
 	_, err := revert(ctx, lab)
@@ -36,10 +37,27 @@ func OpenSeries(ctx context.Context, dir string, key ed25519.PrivateKey, lab *La
 	if s.run, err = ledger.OpenRun(dir, key); errors.Is(err, fs.ErrNotExist) {
 		s.run, err = ledger.CreateRun(dir, ledger.Manifest{}, key)
 	}
-	if err == nil {
-		_, err = s.recover(ctx)
+	if err != nil {
+		return nil, err
 	}
-	return s, err
+	release, err := s.keepHistory(lab)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.recover(ctx); err != nil {
+		release()
+		return nil, err
+	}
+	context.AfterFunc(ctx, release)
+	return s, nil
+}
+
+// keepHistory enters the series in the lab's history, if it has one.
+func (s *Series) keepHistory(lab *Lab) (release func(), _ error) {
+	if lab.History == "" {
+		return func() {}, nil
+	}
+	return s.run.KeepHistory(lab.History)
 }
 
 // Start adds an epoch to the manifest and begins it. It runs until it ends or ctx does.
@@ -81,6 +99,9 @@ func (s *Series) start(ctx context.Context, lab *Lab, plan ledger.Plan, setup Se
 	go func() {
 		defer close(e.done)
 		e.err = e.run(ctx, verified)
+		if status, _ := e.Status(); status.Fault == "" {
+			e.err = errors.Join(e.err, s.run.Settle(plan.Epoch))
+		}
 	}()
 	return e
 }
@@ -118,10 +139,15 @@ type played struct {
 	fault string // why it is unmeasured, or ""
 }
 
-// recover seals the ledgers that a crash left open, and describes every epoch that has begun.
+// recover seals the ledgers that a crash left open or that are lost, and describes every epoch that has begun.
 func (s *Series) recover(ctx context.Context) (map[string]played, error) {
 	begun := map[string]played{}
 	for _, plan := range s.run.Manifest().Epochs {
+		if lost, err := s.run.SealLost(plan.Epoch); err != nil {
+			return nil, fmt.Errorf("resuming epoch %s: %w", plan.Epoch, err)
+		} else if lost != nil {
+			progress.Printf(ctx, "warning: epoch %s: %s", plan.Epoch, lost.Error)
+		}
 		writer, records, err := s.run.Reopen(plan.Epoch)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
@@ -136,6 +162,9 @@ func (s *Series) recover(ctx context.Context) (map[string]played, error) {
 			records = append(records, ledger.Record{Failure: &failure})
 		case errors.Is(err, ledger.ErrSealed):
 			err = nil
+		}
+		if err == nil && faultIn(records) == "" {
+			err = s.run.Settle(plan.Epoch)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("resuming epoch %s: %w", plan.Epoch, err)

@@ -86,9 +86,6 @@ func (c *chain) accept(line []byte, trusted ed25519.PublicKey) (*Record, error) 
 	if c.sealed && !c.journal {
 		return nil, errors.New("something was added after the seal")
 	}
-	if bytes.HasSuffix(line, []byte("\r\n")) {
-		return nil, errors.New("the line ends in CRLF; copy ledgers as binary files")
-	}
 	rec := new(Record)
 	if err := decode(line, rec, &rec.Version); err != nil {
 		return nil, fmt.Errorf("not a valid record: %w", err)
@@ -131,6 +128,7 @@ func (e *RecordError) Unwrap() error { return e.Err }
 
 var (
 	errTorn     = errors.New("the line is cut short")
+	errEmpty    = errors.New("the file is empty")
 	errUnsealed = errors.New("no seal: the ledger was cut short, or its epoch has not ended")
 )
 
@@ -143,6 +141,9 @@ func scan(path string, r io.Reader, trusted ed25519.PublicKey, visit func(*Recor
 	lines.Split(splitKeepingNewline)
 	for lines.Scan() {
 		line := lines.Bytes()
+		if cause := resaved(line); cause != nil {
+			return c, &RecordError{path, c.count + 1, cause}
+		}
 		if line[len(line)-1] != '\n' && (!c.sealed || c.journal) {
 			return c, &RecordError{path, c.count + 1, errTorn}
 		}

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/ed25519"
 	"encoding/json"
 	"errors"
@@ -107,7 +108,7 @@ func readManifest(dir string, trusted ed25519.PublicKey) (*Manifest, error) {
 func parseManifest(data []byte, trusted ed25519.PublicKey) (*Manifest, error) {
 	var signed signedManifest
 	if json.Unmarshal(data, &signed) != nil || !bytes.Equal(data, signed.bytes()) {
-		return nil, errors.New("not a run's manifest as labctl wrote it")
+		return nil, cmp.Or(resaved(data), errors.New("not a run's manifest as labctl wrote it"))
 	}
 	if err := checkSignature(trusted, signed.Key, manifestPurpose, Digest(signed.Manifest), signed.Signature); err != nil {
 		return nil, err

@@ -24,8 +24,9 @@ const (
 
 // Run writes one run's folder. Concurrent calls are safe.
 type Run struct {
-	dir string
-	key ed25519.PrivateKey
+	dir     string
+	key     ed25519.PrivateKey
+	history *history // nil until KeepHistory
 
 	mu       sync.Mutex
 	manifest Manifest
@@ -81,7 +82,7 @@ func (r *Run) Add(plans ...Plan) error {
 		return err
 	}
 	r.manifest = manifest
-	return nil
+	return r.history.write(plannedFile, plannedEpochs{Version, manifest.Epochs})
 }
 
 // Begin stores a planned epoch's ground truth and opens its ledger with start.
@@ -99,6 +100,9 @@ func (r *Run) Begin(epoch string, start Start, truth Truth) (*Writer, error) {
 		err = fmt.Errorf("epoch %q has begun before: %w", epoch, fs.ErrExist)
 	} else if start.Truth, err = writeTruth(r.Dir(epoch), truth); err == nil {
 		_, err = w.write(Controller, start)
+	}
+	if err == nil {
+		err = r.history.write(begunFile(epoch), begunEpoch{Version: Version, Time: w.chain.last, Start: start, Truth: truth})
 	}
 	if err != nil {
 		return nil, errors.Join(err, w.Close())

@@ -102,6 +102,9 @@ func readTruth(dir, digest string) (*Truth, error) {
 		return nil, fmt.Errorf("reading ground truth: %w", err)
 	}
 	if Digest(data) != digest {
+		if cause := resaved(data); cause != nil {
+			return nil, fmt.Errorf("%s: %w", path, cause)
+		}
 		return nil, fmt.Errorf("%s: ground truth does not match the digest in the ledger's first record", path)
 	}
 	var truth Truth

@@ -22,7 +22,8 @@ type Entry struct {
 
 // Find returns the ledgers that path stands for: one ledger or epoch folder,
 // or every planned epoch of every run at or below a folder. It verifies the
-// manifests, and refuses a ledger below path that none of them plans.
+// manifests, and refuses a ledger below path that none of them plans. It passes
+// over a manifest.json of another program's.
 func Find(path string, trusted ed25519.PublicKey) ([]Entry, error) {
 	info, err := os.Stat(path)
 	switch {
@@ -45,7 +46,7 @@ func findOne(path string, trusted ed25519.PublicKey) ([]Entry, error) {
 		return []Entry{{Path: path}}, err
 	}
 	manifest, err := readManifest(filepath.Dir(dir), trusted)
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || err != nil && holdsStray(filepath.Dir(dir)) {
 		return []Entry{{Path: path}}, nil
 	} else if err != nil {
 		return nil, err
@@ -68,7 +69,7 @@ func findRuns(root string, trusted ed25519.PublicKey) ([]Entry, error) {
 	}
 	var entries []Entry
 	planned, dirOfRun := map[string]bool{}, map[string]string{}
-	for _, dir := range runDirs {
+	for _, dir := range withoutStrays(runDirs, ledgers) {
 		manifest, err := readManifest(dir, trusted)
 		if err != nil {
 			return nil, err
@@ -88,6 +89,9 @@ func findRuns(root string, trusted ed25519.PublicKey) ([]Entry, error) {
 		}
 	}
 	if len(entries) == 0 {
+		if _, err := readManifest(root, trusted); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
 		return nil, fmt.Errorf("%s holds no ledgers; name the folder that 'labctl run --out' wrote", root)
 	}
 	return entries, nil
@@ -125,7 +129,7 @@ type Sealed struct {
 // Incomplete reports whether err says only that an epoch has no ledger or no
 // seal yet. That is how an interrupted run looks, and also a truncated one.
 func Incomplete(err error) bool {
-	return errors.Is(err, errMissing) || errors.Is(err, errUnsealed) || errors.Is(err, errTorn)
+	return errors.Is(err, errMissing) || errors.Is(err, errEmpty) || errors.Is(err, errUnsealed) || errors.Is(err, errTorn)
 }
 
 var errMissing = errors.New("the run's manifest plans this epoch, but its ledger is missing")
@@ -157,6 +161,9 @@ func (e Entry) Verify(trusted ed25519.PublicKey, visit func(*Record)) (*Sealed, 
 	})
 	if err != nil {
 		return nil, err
+	}
+	if c.count == 0 {
+		return nil, &RecordError{e.Path, 1, errEmpty}
 	}
 	if !c.sealed {
 		return nil, &RecordError{e.Path, c.count + 1, errUnsealed}

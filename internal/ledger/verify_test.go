@@ -134,7 +134,7 @@ func TestTamperedRuns(t *testing.T) {
 		"would count twice":      func(*testing.T) error { return os.CopyFS("copy", os.DirFS("run")) },
 		"reading ground truth":   func(*testing.T) error { return os.Remove("run/a/truth.json") },
 		"not match the digest":   func(*testing.T) error { return os.Rename("run/a/truth.json", "run/b/truth.json") },
-		"ends in CRLF":           func(t *testing.T) error { return rewrite(t, "run/a/ledger.jsonl", "\n", "\r\n") },
+		"CRLF line ends":         func(t *testing.T) error { return rewrite(t, "run/a/ledger.jsonl", "\n", "\r\n") },
 		"version 2 is newer":     func(t *testing.T) error { return rewrite(t, "run/a/ledger.jsonl", `"v":1`, `"v":2`) },
 		`record 1: swapped: this is epoch "b"`: func(*testing.T) error {
 			return errors.Join(os.Rename("run/a", "x"), os.Rename("run/b", "run/a"), os.Rename("x", "run/b"))

@@ -67,25 +67,34 @@ func ReadMarks(path string) ([]Mark, error) {
 	return marks, nil
 }
 
-// CheckMarks reports the marks whose item is not among items but is a slip for
-// one. The others may belong to epochs that are not being scored.
-func CheckMarks(marks []Mark, items []string) error {
+// itemID is the form of a review sheet's items: a case and a number.
+var itemID = regexp.MustCompile(`^c[0-9a-f]{12}-\d+$`)
+
+// CheckMarks fails for a mark whose item is a slip for one of items, or is no
+// sheet's at all. It returns a warning for each other case that is not among
+// items, as those may belong to epochs that are not being scored.
+func CheckMarks(marks []Mark, items []string) (warnings []string, _ error) {
 	known, cases := map[string]bool{}, map[string]bool{}
 	for _, item := range items {
 		known[item], cases[caseOf(item)] = true, true
 	}
 	ids := slices.Sorted(maps.Keys(cases))
-	meant := map[string]string{}
+	warned := map[string]bool{}
 	for _, m := range marks {
-		id := caseOf(m.Item)
-		if _, asked := meant[id]; !asked && !known[m.Item] {
-			meant[id] = yamlfile.Suggest(id, ids)
+		id, wellFormed := caseOf(m.Item), itemID.MatchString(m.Item)
+		if known[m.Item] || wellFormed && warned[id] {
+			continue
 		}
-		if !known[m.Item] && meant[id] != "" {
-			return fmt.Errorf("%s: the case %s has no item %.80q", m.Place, meant[id], m.Item)
+		if meant := yamlfile.Suggest(id, ids); meant != "" {
+			return nil, fmt.Errorf("%s: the case %s has no item %.80q", m.Place, meant, m.Item)
 		}
+		if !wellFormed {
+			return nil, fmt.Errorf("%s: no review sheet has the item %.80q; copy the item as the sheet gives it", m.Place, m.Item)
+		}
+		warned[id] = true
+		warnings = append(warnings, fmt.Sprintf("%s: none of these epochs has the item %s, so the marks of its case do not count", m.Place, m.Item))
 	}
-	return nil
+	return warnings, nil
 }
 
 func caseOf(item string) string {
@@ -100,6 +109,12 @@ func parseMarks(data []byte) ([]Mark, error) {
 	text, err := yamlfile.Text(data)
 	if err != nil {
 		return nil, err
+	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		return nil, errors.New(`the file is empty; want a header with the columns "item" and "mark"`)
+	}
+	if at := bytes.Index(text, []byte("\n\ufeff")); at >= 0 {
+		return nil, fmt.Errorf("line %d begins with a byte-order mark, as where two files were joined; name the files one by one", bytes.Count(text[:at], []byte("\n"))+2)
 	}
 	rows, header := findHeader(text)
 	if header == nil {

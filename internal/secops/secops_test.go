@@ -134,7 +134,7 @@ func TestSheetsAsSpreadsheetsSaveThem(t *testing.T) {
 		}
 	}
 	for text, want := range map[string]string{
-		"": "want a header", "item,mark\nc-1,yes\n": `line 2: mark "yes"`, "item,mark\n,hit\n": "line 2: the mark has no item",
+		"": "the file is empty", "a,b\n": "want a header", "item,mark\nc-1,yes\n": `line 2: mark "yes"`, "item,mark\n,hit\n": "line 2: the mark has no item",
 		"item,mark,why\n\nc-1,,hit\n": "line 3: the mark is not in", "item,mark\nc-1;hit\n": "line 2: the mark is not in",
 	} {
 		if _, err := parseMarks([]byte(text)); err == nil || !strings.HasPrefix(err.Error(), want) {
@@ -221,8 +221,8 @@ func TestEndpoint(t *testing.T) {
 
 func TestAMarkForAMisspeltItemIsRefused(t *testing.T) {
 	items := []string{"c0123456789ab-5"}
-	for item, refused := range map[string]bool{items[0]: false, "c0123456789ab-55": true, "c012345789ab-5": true, "cfedcba987654-5": false} {
-		err := CheckMarks([]Mark{{Item: item, Status: hit, Place: "m.csv: line 2"}}, items)
+	for item, refused := range map[string]bool{items[0]: false, "c0123456789ab-55": true, "c012345789ab-5": true, "cfedcba987654-5": false, "nonsense-1": true} {
+		_, err := CheckMarks([]Mark{{Item: item, Status: hit, Place: "m.csv: line 2"}}, items)
 		if (err != nil) != refused || refused && !strings.HasPrefix(err.Error(), "m.csv: line 2") {
 			t.Errorf("%s: %v", item, err)
 		}

@@ -44,3 +44,6 @@ func (d Dirs) Local() string { return filepath.Join(d.State, "local") }
 
 // Keys is the folder of the controller's signing key.
 func (d Dirs) Keys() string { return filepath.Join(d.State, "keys") }
+
+// History is the folder where the controller notes which epochs of each run have begun.
+func (d Dirs) History() string { return filepath.Join(d.State, "history") }
