@@ -61,7 +61,7 @@ func (m *Masker) Text(text string) string {
 	}
 	masked, ok := m.masked[text]
 	if !ok {
-		masked = m.maskNames(m.maskAddresses(m.redact(text)))
+		masked = m.maskSpellings(m.redact(text))
 		m.masked[text] = masked
 	}
 	return masked

@@ -21,6 +21,7 @@ func (m *Masker) Learn(pointer any) {
 		if m.learnSecrets(text); secret {
 			m.learnSecret(text)
 		}
+		m.learnSpellings(text)
 		for kind, field := range nameFields {
 			if field.MatchString(path) {
 				m.AddNames(kind, text)
