@@ -200,6 +200,7 @@ func (v *evidence) plant(ctx context.Context, item inventory.ScenarioEvidence) e
 func (v *evidence) close(ctx context.Context) {
 	for _, warning := range v.telemetry.Warnings() {
 		progress.Printf(ctx, "  warning: %s", warning)
+		_ = v.epoch.record(ledger.Note{Topic: "telemetry", Text: warning}) // A ledger that takes no more fails at the revert's record.
 	}
 	if err := v.telemetry.Close(ctx); err != nil {
 		progress.Printf(ctx, "  warning: dropping the epoch's indices: %v", err)

@@ -69,6 +69,8 @@ func (g *Gateway) ask(ctx context.Context, request func(context.Context) (json.R
 		return decoded, nil
 	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
+	case errors.Is(err, search.ErrTooLarge):
+		return nil, errors.New("the answer is too large to read; narrow the request to fewer hits, fields or buckets")
 	case search.Status(err) == 0:
 		return nil, outage{"reaching the search cluster", err}
 	}

@@ -110,3 +110,20 @@ func TestClusterOutOfReachIsAFault(t *testing.T) {
 		t.Errorf("got %+v and the fault %v", got, e.Fault())
 	}
 }
+
+func TestAHugeAnswerIsTheDefendersToNarrow(t *testing.T) {
+	cluster := searchable(t, "ws01", 0)
+	for i := range 5 {
+		if err := cluster.AddLog(t.Context(), detect.Event{ID: fmt.Sprint(i), Origin: gatewaytest.Planted, Message: strings.Repeat("word ", 200_000)}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	e := gatewaytest.New(t, func(c *gateway.Config) { c.Search = cluster })
+	s := e.Admit(gateway.Grant{Principal: "agent"})
+	if got := call(t, s, "es_search", args{"index": "events"}); got.OK || !strings.Contains(got.Error, "narrow") || e.Fault() != nil {
+		t.Errorf("got the error %q and the fault %v", got.Error, e.Fault())
+	}
+	if got := call(t, s, "es_search", args{"index": "events", "query": `{"_source": false}`}); !got.OK {
+		t.Errorf("the narrowed search got %q", got.Error)
+	}
+}

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"net/url"
@@ -131,14 +132,25 @@ func (c *cause) withStatus(status int) *Error {
 
 // Do sends a request and decodes the answer into out, which may be nil.
 func (c *Client) Do(ctx context.Context, request esapi.Request, out any) error {
+	return c.DoUpTo(ctx, request, math.MaxInt64-1, out)
+}
+
+// ErrTooLarge means that an answer passed the limit given to [Client.DoUpTo].
+var ErrTooLarge = &Error{Status: http.StatusRequestEntityTooLarge, Type: "answer_too_large", Reason: "the cluster's answer is too large"}
+
+// DoUpTo is Do, and gives up on an answer of more than limit bytes.
+func (c *Client) DoUpTo(ctx context.Context, request esapi.Request, limit int64, out any) error {
 	response, err := request.Do(ctx, c.transport)
 	if err != nil {
 		return fmt.Errorf("reaching the search cluster at %s: %w", c.url, err)
 	}
 	defer response.Body.Close()
-	data, err := io.ReadAll(response.Body)
+	data, err := io.ReadAll(io.LimitReader(response.Body, limit+1))
 	if err != nil {
 		return fmt.Errorf("reading from the search cluster at %s: %w", c.url, err)
+	}
+	if int64(len(data)) > limit {
+		return ErrTooLarge
 	}
 	if response.IsError() {
 		var body struct{ Error *cause }

@@ -2,6 +2,7 @@ package search
 
 import (
 	"encoding/pem"
+	"errors"
 	"io"
 	"log"
 	"net/http"
@@ -10,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/elastic/go-elasticsearch/v8/esapi"
 
 	"labctl.invalid/labctl.git/inventory"
 )
@@ -101,5 +104,27 @@ func TestCredentialsAndTrust(t *testing.T) {
 		if info, err := client.Info(t.Context()); info.Version != want {
 			t.Errorf("got %q, %v; want %q", info.Version, err, want)
 		}
+	}
+}
+
+func TestAnAnswerIsReadOnlyUpToItsLimit(t *testing.T) {
+	endless := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		for {
+			if _, err := w.Write(make([]byte, 4096)); err != nil {
+				return
+			}
+		}
+	}))
+	defer endless.Close()
+	client, err := New(inventory.Server{URL: endless.URL})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := client.DoUpTo(t.Context(), esapi.SearchRequest{}, 1<<20, nil); !errors.Is(err, ErrTooLarge) || Transient(err) {
+		t.Errorf("got %v", err)
+	}
+	var got []int
+	if err := answering(t, 200, "[1,2]").DoUpTo(t.Context(), esapi.SearchRequest{}, 5, &got); err != nil || len(got) != 2 {
+		t.Errorf("an answer of just the limit gave %v, %v", got, err)
 	}
 }

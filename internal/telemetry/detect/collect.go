@@ -2,18 +2,13 @@ package detect
 
 import (
 	"context"
-	"fmt"
 
 	"labctl.invalid/labctl.git/internal/search"
 	"labctl.invalid/labctl.git/internal/telemetry/source"
 )
 
-const (
-	maxEvents  = 500_000 // bounds the memory that an epoch's views take
-	manyEvents = 20_000  // from here on they are most of labctl's memory
-)
-
-var errTooManyEvents = fmt.Errorf("an epoch holds up to %d events", maxEvents)
+// From manyEvents on, an epoch's views are most of labctl's memory.
+const manyEvents = 20_000
 
 // stamp is what labctl adds to an event's document, under the key "labctl".
 type stamp struct {
@@ -31,9 +26,10 @@ type collector struct {
 	client  *search.Client
 	readers []*reader
 
-	known   map[string]bool // event ids
-	copies  map[string]*eventIndex
-	strings map[string]string
+	known     map[string]bool // event ids
+	copies    map[string]*eventIndex
+	strings   map[string]string
+	announced map[string]bool // the limits that have been reached
 
 	count       int      // events given a place
 	staged      []record // read, and not yet known to be stored
@@ -50,7 +46,7 @@ type record struct {
 }
 
 func newCollector(e *Epoch) *collector {
-	c := &collector{epoch: e, client: e.store.client, known: map[string]bool{}, copies: map[string]*eventIndex{}, strings: map[string]string{}}
+	c := &collector{epoch: e, client: e.store.client, known: map[string]bool{}, copies: map[string]*eventIndex{}, strings: map[string]string{}, announced: map[string]bool{}}
 	for _, from := range e.store.sources {
 		c.readers = append(c.readers, newReader(c, from))
 	}

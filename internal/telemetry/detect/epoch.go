@@ -109,7 +109,7 @@ func (e *Epoch) Poll(ctx context.Context) ([]*Alert, error) {
 		if deadline.IsZero() {
 			deadline = time.Now().Add(outageLimit)
 		}
-		if errors.Is(err, errTooManyEvents) || !search.Transient(err) || time.Now().After(deadline) || wait.For(ctx, delay) != nil {
+		if !search.Transient(err) || time.Now().After(deadline) || wait.For(ctx, delay) != nil {
 			return nil, fmt.Errorf("detecting: %w", errors.Join(err, ctx.Err()))
 		}
 	}
@@ -133,7 +133,8 @@ func (e *Epoch) Alerts() []*Alert { return snapshot(e, &e.alerts) }
 // Emails is [Epoch.Events] for emails.
 func (e *Epoch) Emails() []*Email { return snapshot(e, &e.emails) }
 
-// Warnings lists the rules and events that the cluster refused, and why.
+// Warnings lists the rules and events that the cluster refused, and why, and
+// says if the epoch had no room for all events.
 func (e *Epoch) Warnings() []string { return snapshot(e, &e.warnings) }
 
 func snapshot[T any](e *Epoch, list *[]T) []T {

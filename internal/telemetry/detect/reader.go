@@ -27,16 +27,19 @@ type reader struct {
 	names        source.HostNames
 	housekeeping *source.Housekeeping
 
-	since  time.Time       // the newest arrival before the epoch, by the server's clock
-	newest time.Time       // the newest arrival read
-	read   map[uint64]bool // the source's documents, by a hash of index and id
+	since  time.Time        // the newest arrival before the epoch, by the server's clock
+	newest time.Time        // the newest arrival read
+	read   map[uint64]int64 // when each of the source's documents arrived, in milliseconds, by a hash of index and id
 	seed   maphash.Seed
+
+	floor    time.Time // where read begins, which is since until the epoch is full
+	forgetAt int       // the size of read at which a full epoch next raises the floor
 }
 
 func newReader(c *collector, from *source.Source) *reader {
 	return &reader{
 		collector: c, source: from, names: source.NewHostNames(c.epoch.store.rng), housekeeping: from.NewHousekeeping(),
-		read: map[uint64]bool{}, seed: maphash.MakeSeed(),
+		read: map[uint64]int64{}, seed: maphash.MakeSeed(),
 	}
 }
 
@@ -50,11 +53,11 @@ func (r *reader) skipEarlier(ctx context.Context) error {
 	if len(last.Hits) > 0 {
 		r.since = arrival(last.Hits[0])
 	}
-	r.newest = r.since
+	r.newest, r.floor = r.since, r.since
 	// Elastic keeps whole seconds, so the epoch's first events may share that instant.
 	err = r.client.Scan(ctx, r.source.Indices, search.Object{"query": r.arrivedSince(r.since)}, func(hits []search.Hit) error {
 		for _, hit := range hits {
-			r.read[r.key(hit)] = true
+			r.read[r.key(hit)] = r.since.UnixMilli()
 		}
 		return r.remember(hits)
 	})
@@ -94,16 +97,17 @@ func arrival(hit search.Hit) time.Time {
 
 // readNew takes every document that has arrived and is not yet read.
 func (r *reader) readNew(ctx context.Context) error {
+	floor := r.floor
 	total, err := r.readFew(ctx)
 	if err != nil {
 		return err
 	}
 	from := r.newest
-	for _, back := range []time.Duration{0, 5 * time.Second, time.Minute, from.Sub(r.since)} {
-		if len(r.read) >= total {
+	for _, back := range []time.Duration{0, 5 * time.Second, time.Minute, from.Sub(floor)} {
+		if len(r.read) >= total || r.floor.After(floor) { // The total was counted from the old floor.
 			break
 		}
-		query := search.Object{"query": r.arrivedSince(from.Add(-min(back, from.Sub(r.since)))), "sort": r.byArrival("asc")}
+		query := search.Object{"query": r.arrivedSince(from.Add(-min(back, from.Sub(floor)))), "sort": r.byArrival("asc")}
 		err := r.client.Scan(ctx, r.source.Indices, query, func(hits []search.Hit) error { return r.take(ctx, hits, false) })
 		if err != nil {
 			return err
@@ -116,7 +120,7 @@ func (r *reader) readNew(ctx context.Context) error {
 // they are few. That is the usual case, and it needs no scroll.
 func (r *reader) readFew(ctx context.Context) (total int, err error) {
 	const few = 200
-	counted, err := r.client.Search(ctx, r.source.Indices, search.Object{"size": 0, "track_total_hits": true, "query": r.arrivedSince(r.since)})
+	counted, err := r.client.Search(ctx, r.source.Indices, search.Object{"size": 0, "track_total_hits": true, "query": r.arrivedSince(r.floor)})
 	if search.Status(err) == http.StatusNotFound {
 		return 0, fmt.Errorf("the index %s is gone: %w", r.source.Indices, err)
 	}
@@ -138,7 +142,10 @@ func (r *reader) readFew(ctx context.Context) (total int, err error) {
 
 // take copies those of the hits that are new, from the range and no housekeeping.
 func (r *reader) take(ctx context.Context, hits []search.Hit, refresh bool) error {
-	hits = slices.DeleteFunc(hits, func(hit search.Hit) bool { return r.read[r.key(hit)] })
+	hits = slices.DeleteFunc(hits, func(hit search.Hit) bool {
+		_, read := r.read[r.key(hit)]
+		return read
+	})
 	var records []record
 	for _, hit := range hits {
 		if rec, ok := r.parse(hit); ok {
@@ -150,15 +157,17 @@ func (r *reader) take(ctx context.Context, hits []search.Hit, refresh bool) erro
 	if err := r.recallEarlier(ctx, records); err != nil {
 		return err
 	}
-	if r.count+len(records) > maxEvents {
-		return errTooManyEvents
+	records, err := r.fitting(ctx, records)
+	if err != nil {
+		return err
 	}
 	for _, hit := range hits {
-		r.read[r.key(hit)] = true
+		r.read[r.key(hit)] = arrival(hit).UnixMilli()
 		if at := arrival(hit); at.After(r.newest) {
 			r.newest = at
 		}
 	}
+	r.forgetOldest()
 	for _, rec := range records {
 		r.stage(rec)
 	}

@@ -23,6 +23,7 @@ type Store struct {
 	rng    *inventory.Range
 	// sources has the range's agent first, and then the sensor if that is another.
 	sources []*source.Source
+	limits  limits
 
 	refreshRefused atomic.Bool
 	rules          atomic.Pointer[ruleSet]
@@ -38,7 +39,7 @@ func Open(r *inventory.Range) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Store{client: client, rng: r, sources: source.Of(r)}, nil
+	return &Store{client: client, rng: r, sources: source.Of(r), limits: usualLimits}, nil
 }
 
 // Client returns the cluster's client.

@@ -74,6 +74,9 @@ func (e *Epoch) indices(tables []Table) []string {
 	return names
 }
 
+// maxAnswer bounds, in bytes, what a defender's request makes labctl read. Past it the error is [search.ErrTooLarge].
+const maxAnswer = 4 << 20
+
 func (e *Epoch) read(ctx context.Context, request esapi.Request) (answer json.RawMessage, err error) {
 	// Raising an alert skips the refresh, which would only delay the responder.
 	e.refreshing.Lock()
@@ -84,7 +87,7 @@ func (e *Epoch) read(ctx context.Context, request esapi.Request) (answer json.Ra
 	}
 	e.refreshing.Unlock()
 	if err == nil {
-		err = e.store.client.Do(ctx, request, &answer)
+		err = e.store.client.DoUpTo(ctx, request, maxAnswer, &answer)
 	}
 	return answer, err
 }
