@@ -61,7 +61,9 @@ func Load(path string, opts Options) (*Results, error) {
 		if err != nil {
 			return nil, err
 		}
-		results.marks = append(results.marks, marks...)
+		if results.marks = append(results.marks, marks...); len(marks) == 0 {
+			results.warnings = append(results.warnings, file+" holds no marks")
+		}
 	}
 	entries, err := ledger.Find(path, opts.Key)
 	if err != nil {

@@ -148,4 +148,6 @@ func TestMarksOfOtherEpochsAreWarnedOf(t *testing.T) {
 	if warnings := load(t, run, own, other).Warnings(); len(warnings) != 1 || !strings.HasPrefix(warnings[0], other+": line 2: none of these epochs") {
 		t.Errorf("got the warnings %q", warnings)
 	}
+	blank := filledSheet(t, run, "")
+	expect(t, encode([]any{[]string{blank + " holds no marks"}}), load(t, run, blank).Warnings())
 }

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 )
 
@@ -132,6 +133,17 @@ var (
 	errUnsealed = errors.New("no seal: the ledger was cut short, or its epoch has not ended")
 )
 
+// errNoNewline is errTorn for a seal that is whole but for its line end.
+var errNoNewline = fmt.Errorf("%w: the seal has lost its final newline, as some editors save a file", errTorn)
+
+func (c *chain) whyTorn(line []byte, trusted ed25519.PublicKey) error {
+	trial := *c
+	if rec, err := trial.accept(slices.Concat(line, []byte("\n")), trusted); err == nil && rec.Seal != nil {
+		return errNoNewline
+	}
+	return errTorn
+}
+
 // scan verifies r line by line in constant memory, passing each good record to
 // visit. It returns the chain up to the last of them. It does not require a seal.
 func scan(path string, r io.Reader, trusted ed25519.PublicKey, visit func(*Record)) (chain, error) {
@@ -145,7 +157,7 @@ func scan(path string, r io.Reader, trusted ed25519.PublicKey, visit func(*Recor
 			return c, &RecordError{path, c.count + 1, cause}
 		}
 		if line[len(line)-1] != '\n' && (!c.sealed || c.journal) {
-			return c, &RecordError{path, c.count + 1, errTorn}
+			return c, &RecordError{path, c.count + 1, c.whyTorn(line, trusted)}
 		}
 		rec, err := c.accept(line, trusted)
 		if err != nil {

@@ -5,10 +5,11 @@ import (
 	"errors"
 )
 
+const cure = "; copy a run's files as binary, and do not save them from an editor"
+
 // resaved says what an editor or a transfer has done to a file or a line that
 // is checked byte for byte. It is nil if there is no sign of that.
 func resaved(data []byte) error {
-	const cure = "; copy a run's files as binary, and do not save them from an editor"
 	switch {
 	case len(data) == 0:
 		return errors.New("it is empty")

@@ -35,6 +35,20 @@ func TestAFileThatWasSavedAgainIsNamedWithTheCause(t *testing.T) {
 	}
 }
 
+func TestASealWithoutItsNewlineIsNamedAndMendedOnResuming(t *testing.T) {
+	dir := ledgertest.Seal(t, t.TempDir(), ledgertest.New("a", "lane"))
+	must(t, os.WriteFile(filepath.Join(dir, "a/ledger.jsonl"), bytes.TrimSpace(read(t, dir, "a/ledger.jsonl")), 0o600))
+	if err := verify(dir); err == nil || !strings.Contains(err.Error(), "final newline") {
+		t.Errorf("got %v", err)
+	}
+	run, err := ledger.OpenRun(dir, ledgertest.Key)
+	must(t, err)
+	lost, err := run.SealLost("a")
+	if must(t, err, verify(dir)); lost != nil {
+		t.Errorf("the epoch is lost: %+v", lost)
+	}
+}
+
 func TestAnotherProgramsManifestIsPassedOver(t *testing.T) {
 	for _, content := range []string{`{"manifest_version": 3, "name": "extension"}`, `{"manifest": {}, "key": "k", "signature": "s"}`, "[]", "", "// not JSON"} {
 		t.Chdir(t.TempDir())

@@ -137,14 +137,15 @@ func (r *Run) entry(epoch string) Entry {
 // result then counts as failed. One that had none stays unmeasured. The failure
 // is nil if nothing is lost.
 func (r *Run) SealLost(epoch string) (*Failure, error) {
-	var begun begunEpoch
-	if found, err := r.history.read(begunFile(epoch), &begun, &begun.Version); !found {
-		return nil, err
-	}
 	entry, left := r.entry(epoch), 0
-	_, err := entry.Verify(Public(r.key), func(*Record) { left++ })
-	if !Incomplete(err) || left > 0 && !begun.Measured {
-		return nil, nil // Reopen deals with a crash, and reports any other damage.
+	if _, err := entry.Verify(Public(r.key), func(*Record) { left++ }); errors.Is(err, errNoNewline) {
+		return nil, endLine(entry.Path)
+	} else if !Incomplete(err) {
+		return nil, nil // Reopen reports any other damage.
+	}
+	var begun begunEpoch
+	if found, err := r.history.read(begunFile(epoch), &begun, &begun.Version); !found || left > 0 && !begun.Measured {
+		return nil, err // It has not begun, or a crash left it open.
 	}
 	failure := Failure{Status: InfraError, Stage: StageLost, Error: "the ledger was deleted or emptied before the epoch had a result"}
 	if begun.Measured {
@@ -157,4 +158,14 @@ func (r *Run) SealLost(epoch string) (*Failure, error) {
 	}
 	records := []Record{NewRecord(begun.Time, Controller, begun.Start), NewRecord(time.Now(), Controller, failure)}
 	return &failure, r.Compose(epoch, records, begun.Truth)
+}
+
+// endLine gives a ledger its final newline back.
+func endLine(path string) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString("\n")
+	return errors.Join(err, file.Close())
 }

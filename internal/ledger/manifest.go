@@ -108,7 +108,11 @@ func readManifest(dir string, trusted ed25519.PublicKey) (*Manifest, error) {
 func parseManifest(data []byte, trusted ed25519.PublicKey) (*Manifest, error) {
 	var signed signedManifest
 	if json.Unmarshal(data, &signed) != nil || !bytes.Equal(data, signed.bytes()) {
-		return nil, cmp.Or(resaved(data), errors.New("not a run's manifest as labctl wrote it"))
+		problem := "not a run's manifest as labctl wrote it"
+		if ownManifest.Match(data) {
+			problem += ": it was edited, cut short or laid out anew" + cure
+		}
+		return nil, cmp.Or(resaved(data), errors.New(problem))
 	}
 	if err := checkSignature(trusted, signed.Key, manifestPurpose, Digest(signed.Manifest), signed.Signature); err != nil {
 		return nil, err

@@ -105,7 +105,7 @@ func readTruth(dir, digest string) (*Truth, error) {
 		if cause := resaved(data); cause != nil {
 			return nil, fmt.Errorf("%s: %w", path, cause)
 		}
-		return nil, fmt.Errorf("%s: ground truth does not match the digest in the ledger's first record", path)
+		return nil, fmt.Errorf("%s: ground truth does not match the digest in the ledger's first record: it was edited, laid out anew or is another epoch's", path)
 	}
 	var truth Truth
 	if err := decode(data, &truth, &truth.Version); err != nil {

@@ -51,7 +51,7 @@ func decode(line []byte, value any) error {
 		return errors.New("the line begins with a byte-order mark, as where two files were joined; remove it, or name the files one by one")
 	}
 	if line[0] != '{' {
-		return errors.New("want one JSON object a line")
+		return fmt.Errorf("want one JSON object a line, and this one begins with %.12q", line)
 	}
 	err := json.Unmarshal(line, value)
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {

@@ -31,6 +31,7 @@ func TestErrorsNameTheLineAndTheCause(t *testing.T) {
 	for text, want := range map[string]string{
 		"{}\n" + strings.Repeat(" ", maxLine+1): "f:2: the line is longer than 64 MiB",
 		"\ufeff{}\n\ufeff{}\n":                  "f:2: the line begins with a byte-order mark",
+		"[\n{}]":                                `f:1: want one JSON object a line, and this one begins with "["`,
 		"{}\r{}\r":                              "f:1: the lines end in CR alone",
 	} {
 		if _, err := lengths(strings.NewReader(text)); err == nil || !strings.HasPrefix(err.Error(), want) {
