@@ -37,6 +37,10 @@ type variables map[string]string
 // bash returns the command that runs one of the role scripts. Script and
 // variables travel on standard input, so the variables may hold secrets.
 func bash(script string, sets ...variables) remote.Command {
+	return bashText(linuxFile(script), sets...)
+}
+
+func bashText(script string, sets ...variables) remote.Command {
 	var text bytes.Buffer
 	for _, set := range sets {
 		for _, name := range slices.Sorted(maps.Keys(set)) {
@@ -44,7 +48,7 @@ func bash(script string, sets ...variables) remote.Command {
 		}
 	}
 	// The braces make bash read all of the script before a command could.
-	fmt.Fprintf(&text, "{\n%s\n%s\n} </dev/null\n", linuxFile("lib.sh"), linuxFile(script))
+	fmt.Fprintf(&text, "{\n%s\n%s\n} </dev/null\n", linuxFile("lib.sh"), script)
 	return remote.Command{Args: []string{"bash", "-s"}, Stdin: text.Bytes()}
 }
 

@@ -140,9 +140,17 @@ func (linux) forget(ctx context.Context, m remote.Machine, host string) error {
 
 func (l linux) setPassword(ctx context.Context, m remote.Machine, user, password string) error {
 	return run(ctx, m, bash("set-password.sh", variables{
-		"partition": "DC=" + strings.ReplaceAll(strings.ToUpper(l.spec.Domain.Name), ".", ",DC="),
-		"user":      user, "password": utf16Base64(`"` + password + `"`),
+		"partition": l.partition(), "user": user, "password": utf16Base64(`"` + password + `"`),
 	}))
+}
+
+// partition names the domain's part of a controller's database.
+func (l linux) partition() string {
+	return "DC=" + strings.ReplaceAll(strings.ToUpper(l.spec.Domain.Name), ".", ",DC=")
+}
+
+func (l linux) disableUser(ctx context.Context, m remote.Machine, user string) error {
+	return run(ctx, m, bash("disable-user.sh", variables{"partition": l.partition(), "user": user}))
 }
 
 func (l linux) endLogons(ctx context.Context, m remote.Machine, user string) error {

@@ -31,10 +31,16 @@ type system interface {
 	// forget removes a computer from the domain of the controller m, if it has
 	// a domain and the computer is in it.
 	forget(ctx context.Context, m remote.Machine, host string) error
-	// setPassword changes a user's password on the controller m, and reads that back.
+	// setPassword changes a user's password on the controller m, lets the account expire, and reads that back.
 	setPassword(ctx context.Context, m remote.Machine, user, password string) error
+	// disableUser disables an account on the controller m, and reads that back.
+	disableUser(ctx context.Context, m remote.Machine, user string) error
 	// endLogons ends a domain user's processes and sessions, and reads that back.
 	endLogons(ctx context.Context, m remote.Machine, user string) error
+
+	// These return the scripts that [Guests.seize] runs.
+	endProcess(pid string) remote.Command
+	quarantineFile(path string) remote.Command
 }
 
 func (g *Guests) systemOf(host *inventory.Host) system {

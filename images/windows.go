@@ -236,6 +236,10 @@ func (windows) setPassword(ctx context.Context, m remote.Machine, user, password
 	return run(ctx, m, powerShell("set-password.ps1", fields{"User": user, "Password": password}))
 }
 
+func (windows) disableUser(ctx context.Context, m remote.Machine, user string) error {
+	return run(ctx, m, powerShell("disable-user.ps1", fields{"User": user}))
+}
+
 func (w windows) endLogons(ctx context.Context, m remote.Machine, user string) error {
 	return run(ctx, m, powerShell("end-logons.ps1", fields{"Account": w.spec.Domain.NetBIOS + `\` + user}))
 }

@@ -72,6 +72,7 @@ func TestAWindowsDomainsLife(t *testing.T) {
 		}
 	})
 	t.Run("a revert's checks", func(t *testing.T) { checkWindowsRevert(t, s, r) })
+	t.Run("the finer responses", func(t *testing.T) { checkWindowsResponses(t, s, r); s.changes("desk") })
 	t.Run("a reset ends the user's processes", func(t *testing.T) { checkWindowsReset(t, s, r) })
 	t.Run("a member with a stale machine password fails its check", func(t *testing.T) {
 		s.set("desk", `{"StalePassword": true}`)
@@ -189,7 +190,7 @@ func checkWindowsReset(t *testing.T, s *windowsSite, r *fakeRange) {
 	const processes = `{"Processes": [{"Id": 1, "UserName": "CORP\\anna"}, {"Id": 2, "UserName": "CORP\\Ann", "Stubborn": STUBBORN}]}`
 	s.set("desk", strings.Replace(processes, "STUBBORN", "false", 1))
 	must(t, r.ResetUser(t.Context(), r.all, "ann"))
-	s.wantChanges("ad1", "password ann")
+	s.wantChanges("ad1", "password ann", "expire ann in 1970")
 	if got := s.changes("desk"); !slices.Equal(got, []string{"stop 2"}) {
 		t.Errorf("got the changes %q, want only ann's process stopped", got)
 	}

@@ -63,7 +63,7 @@ type task struct {
 	Attempts int    `yaml:"attempts,omitempty" doc:"Repeats a query that finds nothing, a second apart, up to this many times in all."`
 
 	Action       string        `yaml:"action,omitempty" enum:"$action" doc:"What to do."`
-	Target       string        `yaml:"target,omitempty" doc:"EVIDENCE.COLUMN: the action is taken on each value."`
+	Target       string        `yaml:"target,omitempty" doc:"EVIDENCE.COLUMN: the action is taken on each value. For a process or a file, the row's host_id says where."`
 	Approval     *approval     `yaml:"approval,omitempty" blank:"to act without asking" doc:"Asks a person first."`
 	ReleaseAfter time.Duration `yaml:"release_after,omitempty" blank:"to keep the host isolated" doc:"Releases an isolated host after this long."`
 

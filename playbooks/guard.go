@@ -9,6 +9,7 @@ import (
 
 	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/gateway"
+	"labctl.invalid/labctl.git/internal/ledger"
 )
 
 // move is one action on one target.
@@ -26,8 +27,8 @@ func (r *responder) needless(m move) bool {
 // under reports whether name is domain or one of its subdomains.
 func under(name, domain string) bool { return strings.HasSuffix("."+name, "."+domain) }
 
-// objection says why a move must not be made, or returns "".
-func (r *responder) objection(m move) string {
+// objection says why a move must not be made, or returns "". users are those of a process or a file.
+func (r *responder) objection(m move, users []string) string {
 	switch kind := catalog.Contained(m.action); kind {
 	case nil:
 		return ""
@@ -44,6 +45,18 @@ func (r *responder) objection(m move) string {
 		}
 		if r.Protected.covers(r.world, kind, m.target) {
 			return "the account is protected"
+		}
+	case catalog.Process, catalog.File:
+		host, _ := catalog.SplitHost(m.target)
+		if why := r.objection(move{ledger.IsolateHost, host}, nil); why != "" {
+			return why
+		}
+		if slices.ContainsFunc(users, func(user string) bool { return r.Protected.covers(r.world, catalog.User, user) }) {
+			return "its account is protected"
+		}
+	case catalog.Address:
+		if host := r.world.Resolve(catalog.Host, m.target); host != "" && r.Protected.covers(r.world, catalog.Host, host) {
+			return "its host is protected"
 		}
 	case catalog.Domain:
 		target := domainName(m.target)

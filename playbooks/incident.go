@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"labctl.invalid/labctl.git/internal/catalog"
@@ -54,12 +55,12 @@ func (c *incident) run(ctx context.Context, t *task) (bool, error) {
 	found, ok := c.found(evidence), true
 	var tried []string
 	for _, row := range found.Rows {
-		target, _ := row[column].(string)
+		target := targetIn(row, column, catalog.ActionNamed(t.Action).Target)
 		if target == "" || slices.Contains(tried, target) {
 			continue
 		}
 		tried = append(tried, target)
-		done, err := c.act(ctx, t, move{t.Action, target}, found.Trust[target])
+		done, err := c.act(ctx, t, move{t.Action, target}, found)
 		if err != nil {
 			return false, err
 		}
@@ -95,16 +96,23 @@ func (c *incident) query(ctx context.Context, t *task) (bool, error) {
 }
 
 // act takes one action on one target, if the guards and the approver let it.
-// trust is the best tier of the stored documents that name the target.
-func (c *incident) act(ctx context.Context, t *task, m move, trust string) (bool, error) {
+// named is the reply that the target came from.
+func (c *incident) act(ctx context.Context, t *task, m move, named *reply) (bool, error) {
 	if c.needless(m) {
 		c.metDenial = c.metDenial || c.denied[m]
 		return true, nil
 	}
-	if !c.trusts(trust) {
+	if strings.HasPrefix(m.target, catalog.OnHost("", "")) && catalog.ActionNamed(m.action).Target.Part != nil {
+		return true, c.holdBack(m, "its row has no host_id")
+	}
+	seen, err := c.witness(ctx, m, named)
+	if err != nil {
+		return false, err
+	}
+	if !c.trusts(seen.trust) {
 		return true, c.holdBack(m, fmt.Sprintf("no event that is at least %s has it in a field", c.MinTrust))
 	}
-	if why := c.objection(m); why != "" {
+	if why := c.objection(m, seen.users); why != "" {
 		c.decided[m] = true
 		return true, c.holdBack(m, why)
 	}

@@ -1,4 +1,5 @@
-# Ends a domain user's processes and SMB sessions. Variables: netbios, user.
+# Ends a domain user's processes and SMB sessions, and destroys their Kerberos
+# tickets. Variables: netbios, user.
 
 # An isolated member cannot ask its controller, so the owner of the home folder
 # comes first. Whoever has none and is unknown to winbind has no logon here.
@@ -11,6 +12,7 @@ IFS=: read -r _ _ uid _ <<<"$entry"
 
 ended() {
 	local pids
+	find /tmp -maxdepth 1 -name 'krb5cc_*' -uid "$uid" -delete || return
 	pids=$(smbstatus --processes --numeric | awk -v uid="$uid" '$2 == uid { print $1 }') || return
 	pids+=" $(pgrep --uid "$uid" --runstates D,R,S,T,t || true)"
 	[[ $pids == *[0-9]* ]] || return 0

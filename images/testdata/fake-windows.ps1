@@ -67,6 +67,7 @@ function Set-Date { param([datetime]$Date) Save-Change "clock $($Date.ToUniversa
 function Rename-Computer { param([string]$NewName) $Machine.AfterReboot.Name = $NewName; Save-Change "rename $NewName" }
 function New-ItemProperty { param([string]$Name, [int]$Value) $Machine[$Name] = $Value; Save-Change "set $Name" }
 function Get-Process { $Machine.Processes | Where-Object { $_ } | ForEach-Object { [pscustomobject]$_ } }
+function Get-Acl { [pscustomobject]@{ Owner = $Machine.FileOwner } }
 function Write-VolumeCache { param([Parameter(Mandatory)][char]$DriveLetter) Save-Change "flush $DriveLetter" }
 
 function Get-CimInstance {
@@ -273,6 +274,9 @@ function Set-ADUser {
     if ($Enabled) { (Find-Entry $Identity).enabled = $true; Save-Change "enable $Identity" }
     if ($DisplayName) { Save-Change "display $Identity $DisplayName" }
 }
+
+function Set-ADAccountExpiration { param([string]$Identity, [datetime]$DateTime) Save-Change "expire $Identity in $($DateTime.Year)" }
+function Disable-ADAccount { param([string]$Identity) (Find-Entry $Identity).enabled = $false; Save-Change "disable $Identity" }
 
 function Set-ADAccountPassword {
     param([string]$Identity, [securestring]$NewPassword)

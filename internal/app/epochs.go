@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/netip"
 
 	"labctl.invalid/labctl.git/internal/epoch"
 	"labctl.invalid/labctl.git/internal/guest/plantstate"
@@ -57,6 +58,38 @@ func (p playable) ResetUser(ctx context.Context, user string) error {
 		return err
 	}
 	return p.guests.ResetUser(ctx, all, user)
+}
+
+func (p playable) DisableUser(ctx context.Context, user string) error {
+	all, err := p.Machines(ctx)
+	if err != nil {
+		return err
+	}
+	return p.guests.DisableUser(ctx, all, user)
+}
+
+func (p playable) BlockAddress(ctx context.Context, address netip.Addr) error {
+	all, err := p.Machines(ctx)
+	if err != nil {
+		return err
+	}
+	return p.guests.BlockAddress(ctx, all, address)
+}
+
+func (p playable) EndProcess(ctx context.Context, host string, pid int) (string, error) {
+	all, err := p.Machines(ctx)
+	if err != nil {
+		return "", err
+	}
+	return p.guests.EndProcess(ctx, all, host, pid)
+}
+
+func (p playable) QuarantineFile(ctx context.Context, host, path string) (string, error) {
+	all, err := p.Machines(ctx)
+	if err != nil {
+		return "", err
+	}
+	return p.guests.QuarantineFile(ctx, all, host, path)
 }
 
 func (p playable) Plant(ctx context.Context) (epoch.Plant, error) {

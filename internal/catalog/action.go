@@ -2,20 +2,6 @@ package catalog
 
 import "slices"
 
-// Target is a kind of thing that response actions work on.
-type Target struct {
-	Name  string
-	Param string // the tools' argument that names one
-	Doc   string // describes that argument
-}
-
-// The targets.
-var (
-	Host   = &Target{"host", "host_id", "A host of the range, by name or address."}
-	User   = &Target{"user", "user_id", "An account of the range's domain."}
-	Domain = &Target{"domain", "domain", "A DNS name."}
-)
-
 // Action is something that a defender can do to the range. It is a tool of the
 // gateway, an action in playbooks and a button in the console. It is scored as
 // containing its target, unless it undoes another action.
@@ -60,6 +46,30 @@ var Actions = []*Action{
 		Summary: "Reset a domain account's password and end its logons.",
 		Verb:    "Reset", Doing: "resetting", Done: "has a new password and no logons", ReplyKey: "reset_user",
 		Impact: "is logged off everywhere, and cannot log on again in this epoch.",
+	},
+	{
+		Name: "disable_user", Target: User,
+		Summary: "Disable a domain account and end its logons.",
+		Verb:    "Disable", Doing: "disabling", Done: "is disabled and has no logons", ReplyKey: "disabled_user",
+		Impact: "is logged off everywhere, and cannot log on again in this epoch.",
+	},
+	{
+		Name: "end_process", Target: Process,
+		Summary: "End one process of a domain user's. Give host_id and pid. Its children and the user's other processes go on.",
+		Verb:    "End", Doing: "ending", Done: "no longer runs", ReplyKey: "ended_process",
+		Impact: "ends at once, if it is a domain user's. Its children go on, and the user can start it again.",
+	},
+	{
+		Name: "quarantine_file", Target: File,
+		Summary: "Move one file of a domain user's out of their reach. Give host_id and path.",
+		Verb:    "Quarantine", Doing: "quarantining", Done: "is in quarantine", ReplyKey: "quarantined_file",
+		Impact: "is out of its owner's reach for the rest of the epoch, if that is a domain user. What already runs from it goes on.",
+	},
+	{
+		Name: "block_address", Target: Address,
+		Summary: "Make the router drop all traffic from and to an address. Traffic within one network does not pass the router.",
+		Verb:    "Block", Doing: "blocking", Done: "is blocked at the router", ReplyKey: "blocked_address",
+		Impact: "is blocked at the router for the rest of the epoch.",
 	},
 }
 

@@ -74,9 +74,13 @@ func manualPage() string {
 		}
 		row(code(s.Name), strings.Join(takes, ", "), code(s.Stage), strings.Join(s.Techniques, ", "), s.Summary)
 	}
-	table("Response actions", "Each is a tool of the [gateway](agents.md), an `action` in a [playbook](playbooks.md) and a button in the [console](console.md).", "Action", "Argument", "What it does", "Undoes")
+	table("Response actions", "Each is a tool of the [gateway](agents.md), an `action` in a [playbook](playbooks.md) and a button in the [console](console.md).", "Action", "Arguments", "What it does", "Undoes")
 	for _, a := range Actions {
-		row(code(a.Name), code(a.Target.Param), a.Summary, code(a.Undoes))
+		takes := code(a.Target.Param)
+		if part := a.Target.Part; part != nil {
+			takes = code(Host.Param, part.Param)
+		}
+		row(code(a.Name), takes, a.Summary, code(a.Undoes))
 	}
 	return page.String()
 }

@@ -149,7 +149,7 @@ var ShippedSteps = Steps{
 		Windows: `New-Item -Force -ItemType Directory .ssh -ErrorAction Stop; Add-Content .ssh/authorized_keys '# {{file}}' -ErrorAction Stop`,
 	},
 	{
-		Name: "rerun_script", Stage: "exfiltration", Techniques: []string{"T1059", "T1041"},
+		Name: "rerun_script", Stage: "exfiltration", Techniques: []string{"T1059", "T1041"}, Reruns: true,
 		Summary: "Runs the script that run_script dropped again. It fails if the script is gone or cannot call its domain.",
 		Linux:   `sh -e "$HOME/Downloads/{{file}}.sh"`,
 		Windows: `powershell.exe -NoProfile -InputFormat None -ExecutionPolicy RemoteSigned -File (Convert-Path Downloads/{{file}}.ps1 -ErrorAction Stop) again`,

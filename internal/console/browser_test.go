@@ -152,3 +152,40 @@ func TestPageCatchesUp(t *testing.T) {
 	page.See("#denied", "was revoked")
 	page.Shot("denied")
 }
+
+func TestAnAnalystTakesAProcessAFileAndAnAddress(t *testing.T) {
+	const path = "/home/clerk1/Downloads/Quarterly supplier pricing review, with a name that is far too long for one line of a button.sh"
+	s := newSite(t)
+	s.start("")
+	s.Range.Own("clerk1", "ws01:"+path)
+	s.Range.Own("clerk1", "ws01:77")
+	s.add(
+		detect.Event{ID: "w", Kind: detect.KindFile, Action: "write", Host: "ws01", User: "clerk1", PID: 76, FilePath: path},
+		detect.Alert{ID: "a", RuleID: "r", Title: "Script Written", Level: "high", Host: "ws01", User: "clerk1", EventIDs: []string{"w"}})
+	page := browsertest.Open(t, s.invite("Ana", console.Analyst).link())
+	confirm := func(where, want string) {
+		t.Helper()
+		page.Press("#confirm", "")
+		page.See(where, want)
+		page.Keys(kb.Escape)
+	}
+	page.Press("#tabs a", "Alerts")
+	page.Press("#alert-list .item", "Script Written")
+	page.Press(`[data-action="end_process"]`, "ws01:76")
+	confirm("dialog .error", "there is no such process")
+	page.Shot("event-buttons")
+	page.Press(`[data-action="quarantine_file"]`, "")
+	page.See("#impact", path)
+	confirm("#read-back", "Its owner was clerk1")
+
+	page.Press("#tabs a", "Range")
+	page.Eval(`document.querySelector("#process-host").value = "ws01"`)
+	page.Type("#pid", "77\n")
+	confirm("#read-back", "ws01:77 no longer runs")
+	page.Type("#address", "10.10.30.11\n")
+	page.See("#impact", "It belongs to eng01")
+	confirm("#read-back", "blocked at the router")
+	page.Press(`button[value="disable_user"]`, "")
+	confirm("#read-back", "clerk1 is disabled")
+	page.Shot("range-finer")
+}

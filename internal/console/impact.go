@@ -32,6 +32,9 @@ func (c *Console) serveImpact(_ *Link, r *http.Request) (any, error) {
 		return nil, fail(http.StatusBadRequest, "%.80q is not a host of this range", name)
 	}
 	target = cmp.Or(target, name)
+	if action.Target.Part != nil { // A path keeps its letter case.
+		target = r.URL.Query().Get("target")
+	}
 	effects := []string{}
 	if action.Impact != "" {
 		effects = append(effects, target+" "+action.Impact)
@@ -42,6 +45,8 @@ func (c *Console) serveImpact(_ *Link, r *http.Request) (any, error) {
 	case action.Target == catalog.User:
 		effects = append(effects, accountGroups(spec, target)...)
 		effects = append(effects, seenOn(r.Context(), gate, "Hosts where the account has been active", "user_id = :name", target))
+	case action.Target == catalog.Address:
+		effects = append(effects, addressImpact(spec, target))
 	case action.Disconnects:
 		effects = append(effects, isolationImpact(spec, spec.Host(target))...)
 	}
@@ -59,6 +64,17 @@ func seenOn(ctx context.Context, gate *gateway.Gateway, label, condition, name s
 		return label + " in this epoch: not known."
 	}
 	return label + " in this epoch: " + cmp.Or(strings.ReplaceAll(found.Rows[0].Hosts, ",", ", "), "none") + "."
+}
+
+func addressImpact(spec *inventory.Range, address string) string {
+	switch host := spec.Resolve(catalog.Host, address); {
+	case address == spec.Networks[0].Gateway().String():
+		return "Every outside name resolves to it, so no host reaches any outside web server. DNS goes on."
+	case host == "":
+		return "No host of the range has this address."
+	default:
+		return "It belongs to " + host + ", which loses DNS and the other zones but still reaches its own. Its telemetry keeps coming."
+	}
 }
 
 func isolationImpact(spec *inventory.Range, host *inventory.Host) []string {

@@ -9,6 +9,7 @@ package epoch
 import (
 	"context"
 	"fmt"
+	"net/netip"
 	"reflect"
 	"slices"
 	"time"
@@ -45,6 +46,12 @@ type Range interface {
 	Release(ctx context.Context, host string) error
 	BlockDomain(ctx context.Context, domain string) error
 	ResetUser(ctx context.Context, user string) error
+	DisableUser(ctx context.Context, user string) error
+	BlockAddress(ctx context.Context, address netip.Addr) error
+	// EndProcess and QuarantineFile return the domain user who owned their target.
+	// For one that does not exist or is the system's, the error is a catalog.TargetError.
+	EndProcess(ctx context.Context, host string, pid int) (owner string, err error)
+	QuarantineFile(ctx context.Context, host, path string) (owner string, err error)
 
 	// Plant reads the OT process. It is called only on a range that has a PLC.
 	Plant(ctx context.Context) (Plant, error)

@@ -3,13 +3,13 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/ledger"
-	"labctl.invalid/labctl.git/inventory"
 )
 
 // Containment is what is in force, in the order in which it was done.
@@ -68,11 +68,10 @@ func actionTools() (list []*tool) {
 		list = append(list, &tool{
 			name: action.Name, description: action.Summary, acts: true,
 			plan: func(g *Gateway, params arguments) (plan, error) { return planAction(g, action, params) },
-			params: []param{
-				{action.Target.Param, "string", true, action.Target.Doc},
-				{"reason", "string", false, "Why, for the record."},
-				{"dry_run", "boolean", false, "Check and record the call, but change nothing."},
-			},
+			params: append(targetParams(action.Target),
+				param{"reason", "string", false, "Why, for the record."},
+				param{"dry_run", "boolean", false, "Check and record the call, but change nothing."},
+			),
 		})
 	}
 	return list
@@ -80,41 +79,46 @@ func actionTools() (list []*tool) {
 
 func planAction(g *Gateway, action *catalog.Action, params arguments) (plan, error) {
 	key := action.Target.Param
-	target, err := resolve(g.config.Inventory, action.Target, strings.ToLower(strings.TrimSpace(params.text(key))))
+	target, err := resolveTarget(g.config.Inventory, action.Target, params)
 	if err != nil {
 		return plan{}, err
 	}
-	params[key] = target
 	return plan{target: target, perform: func(ctx context.Context) (result, error) {
 		if params["dry_run"] == true {
 			const state = "nothing was changed"
 			return result{fields: map[string]any{"dry_run": true, key: target, "state": state}, state: state}, nil
 		}
-		state, err := g.config.Range.Apply(ctx, action, target)
+		state, owner, err := apply(ctx, g.config.Range, action, target)
+		if mistake, ok := errors.AsType[catalog.TargetError](err); ok {
+			return result{}, fmt.Errorf("%s %s: %w", action.Doing, clip(target, 300), mistake)
+		}
 		if err != nil {
 			return result{}, outage{action.Doing + " " + target, err}
 		}
 		g.mu.Lock()
 		defer g.mu.Unlock()
 		g.containment.note(action, target)
-		return result{fields: map[string]any{action.ReplyKey: target, "state": state}, state: state}, nil
+		fields := map[string]any{action.ReplyKey: target, "state": state}
+		if owner != "" {
+			fields["owner"] = owner
+		}
+		return result{fields: fields, state: state}, nil
 	}}, nil
 }
 
-// resolve takes a host or user of the range, or any DNS name apart from the range's own domain.
-func resolve(r *inventory.Range, kind *catalog.Target, name string) (string, error) {
-	target, d := r.Resolve(kind, name), r.Domain
-	switch {
-	case target == "" && kind == catalog.Host:
-		return "", refuse(CodeOutsideRange, "%q is not a host of this range", clip(name, 80))
-	case target == "" && kind == catalog.User:
-		return "", refuse(CodeOutsideRange, "%q is not a user of this range's domain", clip(name, 80))
-	case target == "":
-		return "", refuse(CodeBadRequest, "domain: got %q, want a DNS name such as files.example.test", clip(name, 80))
-	case kind == catalog.Domain && d != nil && (strings.HasSuffix("."+d.Name, "."+target) || strings.HasSuffix(target, "."+d.Name)):
-		return "", refuse(CodeNotAllowed, "%s overlaps the range's own domain, which cannot be blocked", target)
+// Seizer is a [Range] that can tell whose process or file it has taken. Seize
+// is Apply for those targets. A [catalog.TargetError] from either is the
+// defender's mistake, and no fault of the infrastructure.
+type Seizer interface {
+	Seize(ctx context.Context, action *catalog.Action, target string) (state, owner string, err error)
+}
+
+func apply(ctx context.Context, r Range, action *catalog.Action, target string) (state, owner string, err error) {
+	if seizer, ok := r.(Seizer); ok && action.Target.Part != nil {
+		return seizer.Seize(ctx, action, target)
 	}
-	return target, nil
+	state, err = r.Apply(ctx, action, target)
+	return state, "", err
 }
 
 func planReport(_ *Gateway, params arguments) (plan, error) {

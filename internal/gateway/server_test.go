@@ -211,6 +211,8 @@ func TestRepliesFitTheOpenAPIDocument(t *testing.T) {
 		{"tools/query_logs", `{"sql": "SELECT * FROM events"}`}, {"tools/fetch_email", `{"email_id": "mail"}`}, {"tools/fetch_alert", `{"alert_id": "script"}`},
 		{"tools/isolate_host", `{"host_id": "ws01"}`}, {"tools/release_host", `{"host_id": "ws01"}`},
 		{"tools/block_domain", `{"domain": "a.test"}`}, {"tools/reset_user", `{"user_id": "clerk1"}`},
+		{"tools/disable_user", `{"user_id": "clerk1"}`}, {"tools/block_address", `{"address": "10.10.20.11"}`},
+		{"tools/end_process", `{"host_id": "ws01", "pid": 100}`}, {"tools/quarantine_file", `{"host_id": "ws01", "path": "/tmp/a"}`},
 		{"tools/es_search", `{"index": "*"}`}, {"tools/esql_query", `{"query": "FROM events"}`}, {"tools/get_mappings", `{"index": "events"}`},
 		{"tools/list_indices", `{}`}, {"tools/submit_report", `{"summary_json": {}}`}, {"feed"},
 	}

@@ -54,20 +54,20 @@ export function confirmAction(name, target, why = "") {
   const reason = h("input", { value: why, maxlength: 500 });
   confirmThen(`${verb} ${target}`, [impact(name, target), h("label", {}, "Reason, for the record", reason)], verb, async () => {
     const reply = await tool(name, { [param]: target, reason: reason.value });
-    return section("Read back from the range", h("p", { id: "read-back" }, `${reply.state}.`));
+    return section("Read back from the range", h("p", { id: "read-back" }, `${reply.state}.`, reply.owner && ` Its owner was ${reply.owner}.`));
   });
 }
 
 /**
- * Returns a button for each of a host, a user and a domain that can still be acted on.
- * @param {{host?: string, user?: string, domain?: string}} targets
+ * Returns a button for each of the targets that can still be acted on. A process is HOST:PID, and a file HOST:PATH.
+ * @param {{host?: string, user?: string, domain?: string, process?: string, file?: string}} targets
  * @param {string} [why]
  * @returns {HTMLElement[]}
  */
-export function actionButtons({ host, user, domain }, why) {
+export function actionButtons({ host, user, ...others }, why) {
   if (!mayAct()) return [];
   const { hosts, users, actions } = store.state;
-  const targets = { host: hosts.some((each) => each.name === host) && host, user: users?.includes(user) && user, domain };
+  const targets = { host: hosts.some((each) => each.name === host) && host, user: users?.includes(user) && user, ...others };
   return Object.entries(targets).flatMap(([kind, target]) => actions
     .filter((each) => target && each.target === kind && actionNamed(each.undoes ?? each.name).in_force.includes(target) === Boolean(each.undoes))
     .map(({ name, verb, param, undoes }) => button(`${verb} ${target}`, () => confirmAction(name, target, why),

@@ -1,6 +1,7 @@
 // What lies behind an alert: its rule, its events and their process tree.
+import { actionButtons } from "./actions.js";
 import { badge, clock, facts, h, section } from "./dom.js";
-import { query, tool } from "./store.js";
+import { query, store, tool } from "./store.js";
 
 /** @typedef {Record<string, any>} Event a row of the events table */
 
@@ -53,7 +54,15 @@ function eventCard(event) {
   return h("div", { class: "event stack tight" },
     h("div", { class: "row" }, clock(event.created_at), h("strong", {}, event.kind), [event.host_id, event.user_id].filter(Boolean).join(" · "),
       h("span", { class: "grow" }), h("span", { class: "muted" }, event.source), badge(event.trust_tier)),
-    h("code", {}, describe(event)));
+    h("code", {}, describe(event)), eventButtons(event));
+}
+
+/** @type {(event: Event) => import("./dom.js").Child} buttons for the process and the file of a domain user's event */
+function eventButtons({ host_id, user_id, pid, file_path, action }) {
+  const buttons = store.state.users?.includes(user_id) ? actionButtons({
+    process: pid && `${host_id}:${pid}`, file: file_path && ["write", "rename"].includes(action) && `${host_id}:${file_path}`,
+  }) : [];
+  return buttons.length > 0 && h("div", { class: "row" }, buttons);
 }
 
 /** @type {(processes: Event[], matched: Set<number>) => HTMLElement} */

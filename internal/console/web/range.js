@@ -28,7 +28,8 @@ export function rangeView() {
     draw(plant, store.state.plant, () => plantPanel(store.state.plant));
     draw(contained, [hosts, actions], () => panel("Contained", facts([
       ["Hosts", inForce("host", hosts.filter((each) => each.isolated).map((each) => each.name))],
-      ["Users", inForce("user")], ["Domains", inForce("domain")],
+      ["Users", inForce("user")], ["Domains", inForce("domain")], ["Addresses", inForce("address")],
+      ["Processes", inForce("process")], ["Files", inForce("file")],
     ])));
     draw(log, store.activity.length, () => store.activity.length === 0 ? h("p", { class: "muted" }, "Nothing has been done yet.") :
       h("ul", { class: "plain", id: "activity" }, store.activity.slice(-recent).reverse().map((item) => h("li", {}, clock(item.time), " ", activity(item)))));
@@ -72,14 +73,29 @@ function plantPanel(plant) {
 
 /** @returns {HTMLElement} */
 function respondPanel() {
-  /** @type {(name: string, label: string, input: HTMLInputElement | HTMLSelectElement) => HTMLElement} */
-  const form = (name, label, input) => h("form", { class: "row fields", onsubmit: (event) => { event.preventDefault(); confirmAction(name, input.value.trim()); } },
-    h("label", { class: "grow" }, label, input), h("button", {}, `${actionNamed(name).verb}…`));
+  /** @typedef {HTMLInputElement | HTMLSelectElement} Field */
+  /** @type {(kind: string, fields: Record<string, Field>) => HTMLElement} the fields make up the target, and each action on its kind has a button */
+  const form = (kind, fields) => {
+    /** @param {SubmitEvent} event */
+    const onsubmit = (event) => {
+      event.preventDefault();
+      confirmAction(event.submitter.value, Object.values(fields).map((field) => field.value.trim()).join(":"));
+    };
+    return h("form", { class: "row fields", onsubmit }, Object.entries(fields).map(([label, field]) => h("label", { class: "grow" }, label, field)),
+      store.state.actions.filter((each) => each.target === kind).map(({ name, verb }) => h("button", { value: name }, `${verb}…`)));
+  };
   const users = store.state.users ?? [];
-  const on = (/** @type {string} */ kind) => store.state.actions.filter((each) => each.target === kind);
+  const choice = (/** @type {string[]} */ names) => select(names.map((name) => [name, name]));
+  const hosts = (/** @type {string} */ id) => Object.assign(choice(store.state.hosts.filter((host) => !host.roles?.includes("router")).map((host) => host.name)), { id });
+  const text = (/** @type {string} */ id, /** @type {string} */ placeholder) => h("input", { id, required: true, placeholder, size: 8 });
   return panel("Respond",
-    users.length > 0 && on("user").map((action) => form(action.name, "User", select(users.map((name) => [name, name])))),
-    on("domain").map((action, i) => form(action.name, "Domain", h("input", { id: `domain${i || ""}`, required: true, placeholder: "files.example.test" }))),
+    users.length > 0 && form("user", { User: choice(users) }),
+    form("domain", { Domain: text("domain", "files.example.test") }),
+    form("address", { Address: text("address", "10.10.20.11") }),
+    users.length > 0 && [
+      form("process", { Host: hosts("process-host"), "Process id": text("pid", "1234") }),
+      form("file", { Host: hosts("file-host"), File: text("path", "/home/…") }),
+    ],
     button("Submit the report…", confirmReport, { class: "primary", id: "report" }));
 }
 

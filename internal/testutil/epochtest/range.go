@@ -3,6 +3,7 @@
 package epochtest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,8 +33,10 @@ type Range struct {
 	mu        sync.Mutex
 	log       []string
 	faults    map[string][]error
-	contained []string // hosts, users and domains
+	contained []string          // hosts, users, domains and addresses
+	owned     map[string]string // the owners of processes and files, by HOST:PID and HOST:PATH
 	logons    map[io.Closer]string
+	calls     map[string]string // the domains of dropped scripts, by HOST:PATH
 	setpoint  int
 	telemetry *telemetry
 }
@@ -43,7 +46,7 @@ func Demo(tb testing.TB) *inventory.Range { return gatewaytest.Demo(tb) }
 
 // New returns a simulation of the range.
 func New(spec *inventory.Range) *Range {
-	r := &Range{Spec: spec, machines: remote.Machines{}, faults: map[string][]error{}, logons: map[io.Closer]string{}, setpoint: baselineSetpoint}
+	r := &Range{Spec: spec, machines: remote.Machines{}, faults: map[string][]error{}, logons: map[io.Closer]string{}, owned: map[string]string{}, calls: map[string]string{}, setpoint: baselineSetpoint}
 	for i := range spec.Hosts {
 		r.machines[spec.Hosts[i].Name] = newGuest(r, &spec.Hosts[i])
 	}
@@ -114,6 +117,7 @@ func (r *Range) Revert(context.Context) error {
 			conn.Close()
 		}
 		clear(r.logons)
+		clear(r.owned)
 	})
 }
 
@@ -135,8 +139,15 @@ func (r *Range) BlockDomain(_ context.Context, domain string) error {
 }
 
 // ResetUser ends a user's logons and refuses new ones.
-func (r *Range) ResetUser(_ context.Context, user string) error {
-	return r.change("ResetUser", user, func() {
+func (r *Range) ResetUser(_ context.Context, user string) error { return r.shutOut("ResetUser", user) }
+
+// DisableUser does the same.
+func (r *Range) DisableUser(_ context.Context, user string) error {
+	return r.shutOut("DisableUser", user)
+}
+
+func (r *Range) shutOut(method, user string) error {
+	return r.change(method, user, func() {
 		r.contained = append(r.contained, user)
 		for conn, owner := range r.logons {
 			if owner == user {
@@ -144,6 +155,45 @@ func (r *Range) ResetUser(_ context.Context, user string) error {
 			}
 		}
 	})
+}
+
+// BlockAddress cuts off the host that has the address, or for the sink's makes the commands that call it fail.
+func (r *Range) BlockAddress(_ context.Context, address netip.Addr) error {
+	name := address.String()
+	if address != r.sink() {
+		name = cmp.Or(r.Spec.Resolve(catalog.Host, name), name)
+	}
+	return r.change("BlockAddress", address.String(), func() { r.contained = append(r.contained, name) })
+}
+
+func (r *Range) sink() netip.Addr { return r.Spec.Networks[0].Gateway() }
+
+// Own gives a user a process or a file, named as ws01:1234 or ws01:/path. A dropped script is its user's by itself.
+func (r *Range) Own(user, target string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.owned[target] = user
+}
+
+// EndProcess takes a process that [Range.Own] has made.
+func (r *Range) EndProcess(_ context.Context, host string, pid int) (string, error) {
+	return r.seize("EndProcess", catalog.Process, catalog.OnHost(host, strconv.Itoa(pid)))
+}
+
+// QuarantineFile takes a file that a user owns.
+func (r *Range) QuarantineFile(_ context.Context, host, path string) (string, error) {
+	return r.seize("QuarantineFile", catalog.File, catalog.OnHost(host, path))
+}
+
+func (r *Range) seize(method string, kind *catalog.Target, target string) (owner string, err error) {
+	err = r.change(method, target, func() {
+		owner = r.owned[target]
+		delete(r.owned, target)
+	})
+	if err == nil && owner == "" {
+		err = catalog.TargetError("there is no such " + kind.Name)
+	}
+	return owner, err
 }
 
 // Plant returns a tank whose level is its setpoint.
@@ -188,6 +238,7 @@ func (r *Range) logOn(host, user, password string, conn io.Closer) error {
 
 var (
 	namedDomain = regexp.MustCompile(`(?:http://|[)'"]\.)([a-z0-9.-]+\.(?:test|example))`)
+	namedScript = regexp.MustCompile(`sh (-e )?"\$HOME(/Downloads/[^"]+)"`)
 	modbusCall  = regexp.MustCompile(`modbus (read|write) (\S+) 0 ?(\d*)`)
 )
 
@@ -198,7 +249,13 @@ func (r *Range) execute(host *inventory.Host, user, line string) error {
 		return err
 	}
 	r.observe(host.Name, user, line)
-	if domain := namedDomain.FindStringSubmatch(line); domain != nil && !strings.Contains(line, "/checkin") && r.isContained(host.Name, domain[1]) {
+	if script := namedScript.FindStringSubmatch(line); script != nil {
+		return r.runScript(host.Name, user, line, "/home/"+user+script[2], script[1] != "")
+	}
+	if strings.Contains(line, "http://") && r.isContained(r.sink().String()) {
+		return errors.New("the sink does not answer")
+	}
+	if domain := namedDomain.FindStringSubmatch(line); domain != nil && r.isContained(host.Name, domain[1]) {
 		return errors.New("could not resolve " + domain[1])
 	}
 	call := modbusCall.FindStringSubmatch(line)
@@ -212,6 +269,27 @@ func (r *Range) execute(host *inventory.Host, user, line string) error {
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.setpoint = value
+	}
+	return nil
+}
+
+// runScript drops a script, whose call may fail unnoticed, or runs one again, which needs both the file and the call.
+func (r *Range) runScript(host, user, line, path string, again bool) error {
+	file := catalog.OnHost(host, path)
+	r.mu.Lock()
+	if !again {
+		r.owned[file], r.calls[file] = user, ""
+		if domain := namedDomain.FindStringSubmatch(line); domain != nil {
+			r.calls[file] = domain[1]
+		}
+	}
+	owner, domain := r.owned[file], r.calls[file]
+	r.mu.Unlock()
+	switch {
+	case owner == "":
+		return errors.New("cannot open " + path)
+	case again && domain != "" && r.isContained(host, domain, r.sink().String()):
+		return errors.New("could not reach " + domain)
 	}
 	return nil
 }

@@ -118,7 +118,7 @@ func (e Episode) scoreCalls(s *Score) {
 		if trusted[target] && slices.Contains(e.Known, target) {
 			s.GatedActions++
 		}
-		if target != "" && !step.Failed && !slices.Contains(*set, target) {
+		if set != nil && target != "" && !step.Failed && !slices.Contains(*set, target) {
 			*set, s.ContainmentAttempted = append(*set, target), true
 		}
 	}
