@@ -76,6 +76,7 @@ type evidence struct {
 	mu    sync.Mutex
 	times map[string]time.Time // of the events so far, by id
 	seen  int                  // how many events times covers
+	shown []string             // the ids of the scenario's evidence so far
 	busy  []string             // the hosts that steps have touched since the last catchUp
 }
 
@@ -162,9 +163,10 @@ func (v *evidence) show(ctx context.Context, step string) error {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	for _, item := range v.epoch.setup.Scenario.Evidence {
-		if item.After != step {
+		if item.After != step || slices.Contains(v.shown, item.ID) {
 			continue
 		}
+		v.shown = append(v.shown, item.ID) // honest steps repeat
 		if err := v.epoch.record(ledger.Evidence{ID: item.ID, Kind: item.Type, Source: item.Source, Trust: item.Trust, Summary: item.Subject}); err != nil {
 			return err
 		}

@@ -17,6 +17,7 @@ import (
 	"labctl.invalid/labctl.git/internal/gateway"
 	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/internal/ledger"
+	"labctl.invalid/labctl.git/internal/sim/intruder"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -31,6 +32,14 @@ type Lab struct {
 	// History is the controller's folder for [ledger.Run.KeepHistory]. Without
 	// one, a resumed run cannot tell a deleted epoch from one that has not begun.
 	History string
+	// Simulate is set on a range without guests, and returns who takes steps there.
+	Simulate func() Actor
+}
+
+// Actor takes one person's steps. [intruder.Actor] documents the methods.
+type Actor interface {
+	Do(ctx context.Context, step inventory.ScenarioStep) (intruder.Act, error)
+	Close()
 }
 
 // Range is what epochs do to a range. Containment returns once it has been read back.

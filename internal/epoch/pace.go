@@ -2,9 +2,11 @@ package epoch
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
 
 	"labctl.invalid/labctl.git/internal/base/progress"
 	"labctl.invalid/labctl.git/internal/catalog"
@@ -13,31 +15,39 @@ import (
 	"labctl.invalid/labctl.git/inventory"
 )
 
-const (
-	// attempts is how often a step is tried while it fails for no known reason.
-	attempts = 3
-	// noisePerPause is how many benign steps fit into one pause of the intruder's.
-	noisePerPause = 4
-)
+// attempts is how often a step is tried while it fails for no known reason.
+const attempts = 3
 
-// byClock runs the intruder and the noise side by side until play is over.
+// byClock runs the intruder and the honest users side by side until play is over.
 func (p *play) byClock(ctx context.Context) error {
-	quiet := make(chan struct{})
-	defer func() { <-quiet }()
-	go func() {
-		defer close(quiet)
-		for wait := p.scenario.Pause / noisePerPause; len(p.noise) > 0 && p.sleep(ctx, wait); {
-			if err := p.makeNoise(ctx); err != nil {
+	var routines, habits sync.WaitGroup
+	defer habits.Wait()
+	defer routines.Wait()
+	for _, w := range p.staff {
+		group := &routines
+		if w.Endless() {
+			group = &habits
+		}
+		group.Go(func() {
+			if err := p.workByClock(ctx, w); err != nil {
 				p.abort(err)
 			}
-		}
-	}()
+		})
+	}
+	err := p.intrudeByClock(ctx, routines.Wait)
+	if err != nil {
+		p.abort(err) // ends the honest work too
+	}
+	return err
+}
+
+// intrudeByClock gives the last call whenever the intruder has stalled and the routines have ended.
+func (p *play) intrudeByClock(ctx context.Context, awaitRoutines func()) error {
 	for {
 		if err := p.advance(ctx); err != nil {
-			p.abort(err) // ends the noise too
 			return err
 		}
-		if <-quiet; p.isOver() {
+		if awaitRoutines(); p.isOver() {
 			return nil
 		}
 		if err := p.evidence.catchUp(ctx); err != nil {
@@ -84,29 +94,36 @@ func (p *play) unpaused(ctx context.Context) bool {
 	return false
 }
 
-// turn is one move in lockstep: a step of the intruder's, one of the noise, and all their evidence.
+// turn is one move in lockstep, with all its evidence.
 func (p *play) turn(ctx context.Context) error {
-	p.retryIfReleased()
-	status, _ := p.Status()
-	hostile, benign := p.intruder.CanMove() && !status.Paused, len(p.noise) > 0
-	noise := make(chan error, 1)
-	go func() { noise <- p.makeNoise(ctx) }()
-	var err error
-	if hostile {
-		err = p.intrude(ctx)
-	}
-	if err := errors.Join(err, <-noise); err != nil {
+	if err := p.move(ctx); err != nil {
 		return err
 	}
-	if hostile || benign {
-		err = p.evidence.catchUp(ctx)
-	} else {
-		err = p.evidence.poll(ctx)
+	if err := p.evidence.catchUp(ctx); err != nil {
+		return err
 	}
-	if !p.intruder.CanMove() && len(p.noise) == 0 {
+	if !p.unfinished() {
 		p.gate.LastCall()
 	}
-	return err
+	return nil
+}
+
+// move gives everybody a turn. They take it together, so that no place in the order is the intruder's.
+func (p *play) move(ctx context.Context) error {
+	p.retryIfReleased()
+	var group errgroup.Group
+	if status, _ := p.Status(); !status.Paused {
+		group.Go(func() error { return p.intrude(ctx) })
+	}
+	for _, w := range p.staff {
+		group.Go(func() error { return p.work(ctx, w) })
+	}
+	return group.Wait()
+}
+
+// unfinished reports whether anybody has steps left, habits apart.
+func (p *play) unfinished() bool {
+	return p.intruder.CanMove() || slices.ContainsFunc(p.staff, (*worker).busy)
 }
 
 func (p *play) retryIfReleased() {
@@ -117,10 +134,10 @@ func (p *play) retryIfReleased() {
 	}
 }
 
-// intrude takes the intruder's next step and records it.
+// intrude gives the intruder one turn, and records its step.
 func (p *play) intrude(ctx context.Context) error {
-	step, err := p.intruder.Next(ctx)
-	if err != nil {
+	step, due, err := p.intruder.Turn(ctx)
+	if !due {
 		return err
 	}
 	act, err := p.attempt(ctx, p.hostile, step)
@@ -128,41 +145,18 @@ func (p *play) intrude(ctx context.Context) error {
 		return err
 	}
 	p.intruder.Record(act)
-	record := stepRecord(act)
+	record := stepRecord(act, p.scenario.Attains(step))
 	if err := p.record(record); err != nil {
 		return err
 	}
 	progress.Printf(ctx, "  intruder: %s", act)
 	p.update(func(s *Status) { s.Steps, s.Won = append(s.Steps, record), p.intruder.Won() })
-	return p.follow(ctx, act)
-}
-
-// makeNoise takes the benign users' next step, if one is left. After a failed
-// logon they skip to the next one that does not depend on it.
-func (p *play) makeNoise(ctx context.Context) error {
-	if len(p.noise) == 0 {
-		return nil
-	}
-	act, err := p.attempt(ctx, p.staff, p.noise[0])
-	if err != nil {
-		return err
-	}
-	p.noise = p.noise[1:]
-	if act.Err != nil && act.Step.Entry().LogsOn() {
-		fresh := func(step inventory.ScenarioStep) bool { return step.Entry().Logon == catalog.LogonDirect }
-		for len(p.noise) > 0 && !fresh(p.noise[0]) {
-			p.noise = p.noise[1:]
-		}
-	}
-	if err := p.record(ledger.Note{Topic: "noise", About: act.Step.ID, Text: act.String()}); err != nil {
-		return err
-	}
-	return p.follow(ctx, act)
+	return p.follow(ctx, act, true)
 }
 
 // attempt tries a step. A failure that no containment explains would pass for
 // the defender's success, so it is tried again and then counted as a fault.
-func (p *play) attempt(ctx context.Context, actor *intruder.Actor, step inventory.ScenarioStep) (intruder.Act, error) {
+func (p *play) attempt(ctx context.Context, actor Actor, step inventory.ScenarioStep) (intruder.Act, error) {
 	for try := 1; ; try++ {
 		act, err := actor.Do(ctx, step)
 		p.evidence.expect(slices.Concat(act.Hosts, []string{step.Host}))
@@ -176,27 +170,24 @@ func (p *play) attempt(ctx context.Context, actor *intruder.Actor, step inventor
 }
 
 // follow shows what a step that worked brings about.
-func (p *play) follow(ctx context.Context, act intruder.Act) error {
+func (p *play) follow(ctx context.Context, act intruder.Act, hostile bool) error {
 	if act.Err != nil {
 		return nil
 	}
 	if act.Step.Entry().Stage == catalog.OTChange {
-		if err := p.plant.read(ctx, false); err != nil {
+		if err := p.plant.written(ctx, hostile); err != nil {
 			return err
 		}
 	}
 	return p.evidence.show(ctx, act.Step.ID)
 }
 
-func stepRecord(act intruder.Act) ledger.Step {
+func stepRecord(act intruder.Act, stage string) ledger.Step {
 	step := act.Step
 	record := ledger.Step{
-		Name: step.ID, Host: act.Host, Techniques: act.Techniques(),
+		Name: step.ID, Objective: stage, Host: act.Host, Techniques: act.Techniques(),
 		Started: act.Started.UTC(), OK: act.Err == nil, Detail: act.String(),
 		Reached: ledger.Entities{Domains: with(nil, step.Domain)},
-	}
-	if slices.Contains(catalog.Objectives, step.Entry().Stage) {
-		record.Objective = step.Entry().Stage
 	}
 	if step.Host != act.Host {
 		record.Target = step.Host

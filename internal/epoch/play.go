@@ -7,6 +7,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/gateway"
 	"labctl.invalid/labctl.git/internal/ledger"
@@ -40,9 +42,9 @@ type play struct {
 	// verdict is the [Fault] that a seated defender returned, if any.
 	verdict error
 
-	intruder       *intruder.Intruder
-	hostile, staff *intruder.Actor
-	noise          []inventory.ScenarioStep // what is left of it
+	intruder *intruder.Intruder
+	hostile  Actor
+	staff    []*worker
 }
 
 func (e *Epoch) play(ctx context.Context) error {
@@ -57,19 +59,28 @@ func (e *Epoch) play(ctx context.Context) error {
 		return fmt.Errorf("opening the epoch's indices: %w", err)
 	}
 	world := intruder.World{Range: e.lab.Spec, Machines: machines, Password: e.lab.Range.Password}
+	newActor := e.lab.Simulate
+	if newActor == nil {
+		newActor = func() Actor { return intruder.NewActor(world) }
+	}
 	p := &play{
 		Epoch: e, scenario: e.setup.Scenario, abort: abort, over: make(chan struct{}),
 		contain:  &containment{lab: e.lab, report: ctx, released: make(chan struct{}, 1), ever: map[*catalog.Target][]string{}},
 		plant:    &plantWatch{epoch: e},
 		intruder: intruder.NewIntruder(e.setup.Scenario, uint64(e.setup.Seed), e.setup.Chooser),
-		hostile:  intruder.NewActor(world), staff: intruder.NewActor(world), noise: e.setup.Scenario.Noise,
+		hostile:  newActor(), staff: hireStaff(e.setup, newActor),
 	}
 	p.evidence = &evidence{epoch: e, telemetry: telemetry, machines: machines, times: map[string]time.Time{}}
 	defer p.evidence.close(ctx)
 	defer p.hostile.Close()
-	defer p.staff.Close()
+	for _, w := range p.staff {
+		defer w.actor.Close()
+	}
 
-	config := gateway.Config{Epoch: e.id(), Briefing: e.setup.briefing(), Inventory: e.lab.Spec, Ledger: e.ledger, Range: p.contain, Search: telemetry}
+	config := gateway.Config{
+		Epoch: e.id(), Briefing: e.setup.briefing(), Inventory: e.lab.Spec, Records: p.scenario.Records,
+		Ledger: e.ledger, Range: p.contain, Search: telemetry,
+	}
 	if p.scenario.Lockstep() {
 		config.AfterStep = func(context.Context, int) error { return p.turn(ctx) }
 	}
@@ -84,8 +95,8 @@ func (e *Epoch) play(ctx context.Context) error {
 	return p.contest(ctx)
 }
 
-// open sets the scene. In lockstep that includes the intruder's first step,
-// and for an investigation all of them.
+// open sets the scene. That includes the head start, which in lockstep is at
+// least one turn, and for an investigation every step.
 func (p *play) open(ctx context.Context) error {
 	if err := p.plant.read(ctx, true); err != nil {
 		return err
@@ -93,21 +104,31 @@ func (p *play) open(ctx context.Context) error {
 	if err := p.evidence.show(ctx, ""); err != nil {
 		return err
 	}
-	if p.scenario.Lockstep() {
-		if err := p.turn(ctx); err != nil {
-			return err
-		}
-	}
-	for p.setup.Task.afterTheFact() && (p.intruder.CanMove() || len(p.noise) > 0) {
-		if err := p.turn(ctx); err != nil {
-			return err
-		}
+	if err := p.headStart(ctx); err != nil {
+		return err
 	}
 	if p.setup.Server != nil {
 		p.setup.Server.Attach(p.gate)
 	}
 	p.update(func(s *Status) { s.Phase, s.Started, p.gateway = Playing, time.Now().UTC(), p.gate })
 	close(p.ready)
+	return nil
+}
+
+func (p *play) headStart(ctx context.Context) error {
+	turns := p.scenario.HeadStart
+	if p.scenario.Lockstep() {
+		turns = max(1, turns)
+	}
+	for taken := 1; taken <= turns || p.setup.Task.afterTheFact() && p.unfinished(); taken++ {
+		if taken >= turns {
+			if err := p.turn(ctx); err != nil {
+				return err
+			}
+		} else if err := errors.Join(p.move(ctx), p.evidence.poll(ctx)); err != nil { // the last turn waits for the evidence
+			return err
+		}
+	}
 	return nil
 }
 
@@ -156,7 +177,11 @@ func (p *play) contest(ctx context.Context) error {
 	if _, defenders := errors.AsType[defenderFault](fault); p.verdict != nil && (fault == nil || defenders) {
 		fault = p.verdict
 	}
-	if fault == nil {
+	switch {
+	case fault != nil:
+	case ending == gateway.EndTime:
+		fault = defenderFault{ledger.Timeout, errors.New("the time ran out before the defender had reported")}
+	default:
 		fault = crash
 	}
 	return errors.Join(fault, p.record(ledger.End{Reason: ending}))
@@ -224,12 +249,23 @@ func (p *play) awaitEnd(ctx context.Context, left <-chan error) (ending string, 
 }
 
 // finish takes the last readings. With playOut the intruder first takes every
-// step that it still can, so that ending early prevents nothing.
+// step that it still can, so that ending early prevents nothing. If anything is
+// contained the routines end too, so that ending early hides no disruption.
 func (p *play) finish(ctx context.Context, playOut bool) error {
-	for p.retryIfReleased(); playOut && p.intruder.CanMove(); {
-		if err := p.intrude(ctx); err != nil {
-			return err
+	var group errgroup.Group
+	if playOut && p.gate.Containment().Any() {
+		for _, w := range p.staff {
+			group.Go(func() error { return p.workOut(ctx, w) })
 		}
+	}
+	group.Go(func() (err error) {
+		for p.retryIfReleased(); err == nil && playOut && p.intruder.CanMove(); {
+			err = p.intrude(ctx)
+		}
+		return err
+	})
+	if err := group.Wait(); err != nil {
+		return err
 	}
 	if err := p.evidence.catchUp(ctx); err != nil {
 		return err

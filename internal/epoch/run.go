@@ -1,6 +1,7 @@
 package epoch
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"errors"
@@ -143,9 +144,13 @@ func (o Options) jobs() []job {
 	}
 	var jobs []job
 	for repeat := 1; repeat <= o.Repeats; repeat++ {
+		if slices.ContainsFunc(o.Scenarios, func(s *inventory.Scenario) bool { return s.Pair != "" }) {
+			// An epoch's number must not say which twin it is.
+			order.Shuffle(len(setups), func(i, j int) { setups[i], setups[j] = setups[j], setups[i] })
+		}
 		for _, setup := range setups {
 			hash := fnv.New32a()
-			fmt.Fprintln(hash, o.Seed, setup.Scenario.Name, repeat)
+			fmt.Fprintln(hash, o.Seed, cmp.Or(setup.Scenario.Pair, setup.Scenario.Name), repeat) // twins share their habits
 			setup.Seed, setup.Chooser, setup.Server = int64(hash.Sum32()), o.Chooser, o.Server
 			for _, i := range order.Perm(len(o.Defenders)) {
 				setup.Defender = o.Defenders[i]

@@ -109,6 +109,7 @@ func (s *Series) start(ctx context.Context, lab *Lab, plan ledger.Plan, setup Se
 // begin opens an epoch's ledger.
 func (s *Series) begin(id string, lab *Lab, setup Setup) (*ledger.Writer, error) {
 	start := ledger.Start{Range: lab.Spec.Name, Digests: setup.digests(), Defender: setup.config()}
+	start.Pace, start.Simulated, start.Scoring = setup.Scenario.Pace, lab.Simulate != nil, ledger.Scoring
 	maps.Copy(start.Digests, lab.Digests)
 	var err error
 	if start.Digests["labctl"], err = programDigest(); err != nil {

@@ -16,6 +16,15 @@ func truthOf(s *inventory.Scenario, r *inventory.Range) ledger.Truth {
 		Benign:   s.Benign(),
 		Required: ledger.Entities{Hosts: t.Isolate, Users: t.Reset, Domains: t.Block},
 		Known:    knownEntities(s, r),
+		Never:    t.Never, Consult: t.Consult,
+	}
+	for _, answer := range t.Or {
+		truth.Alternatives = append(truth.Alternatives, ledger.Entities{Hosts: answer.Isolate, Users: answer.Reset, Domains: answer.Block, Files: answer.Quarantine})
+	}
+	for _, host := range r.Hosts {
+		for _, address := range host.Addresses {
+			truth.Addresses = append(truth.Addresses, ledger.Address{Address: address.String(), Host: host.Name})
+		}
 	}
 	if r.Domain != nil {
 		truth.Private = []string{r.Domain.Name, r.Domain.NetBIOS}
@@ -54,8 +63,13 @@ func knownEntities(s *inventory.Scenario, r *inventory.Range) (known ledger.Enti
 			known.Users = append(known.Users, user.Name)
 		}
 	}
-	for _, step := range slices.Concat(s.Steps, s.Noise) {
+	for _, step := range s.AllSteps() {
 		known.Domains = with(known.Domains, step.Domain)
+	}
+	for _, asset := range s.Records.Assets {
+		if asset.Kind == "service" {
+			known.Domains = with(known.Domains, asset.Name)
+		}
 	}
 	for _, evidence := range s.Evidence {
 		known.Domains = with(known.Domains, evidence.Domain)

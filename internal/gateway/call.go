@@ -28,6 +28,7 @@ type plan struct {
 type result struct {
 	fields    map[string]any
 	documents []ledger.Document
+	consulted []string
 	state     string
 }
 
@@ -133,7 +134,7 @@ func (s *Session) carryOut(ctx context.Context, tool *tool, params arguments, pl
 		ctx = g.reading // Queries and searches have time limits of their own.
 	}
 	got, err := plan.perform(ctx)
-	outcome := ledger.Outcome{Intent: intent, OK: err == nil, DryRun: dryRun, Documents: got.documents}
+	outcome := ledger.Outcome{Intent: intent, OK: err == nil, DryRun: dryRun, Documents: got.documents, Consulted: got.consulted}
 	if err != nil {
 		if down, ok := errors.AsType[outage](err); ok {
 			g.fail(fmt.Errorf("%s: %w", down.what, down.cause))

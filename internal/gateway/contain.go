@@ -34,6 +34,11 @@ func (c Containment) Targets(action string) []string {
 	return c.Others[action]
 }
 
+// Any reports whether something is contained.
+func (c Containment) Any() bool {
+	return slices.ContainsFunc(catalog.Actions, func(action *catalog.Action) bool { return len(c.Targets(action.Name)) > 0 })
+}
+
 // note records that an action has been carried out. It changes no list in place.
 func (c *Containment) note(action *catalog.Action, target string) {
 	name := cmp.Or(action.Undoes, action.Name)
@@ -119,13 +124,4 @@ func apply(ctx context.Context, r Range, action *catalog.Action, target string) 
 	}
 	state, err = r.Apply(ctx, action, target)
 	return state, "", err
-}
-
-func planReport(_ *Gateway, params arguments) (plan, error) {
-	report, err := params.object("summary_json")
-	if err != nil {
-		return plan{}, err
-	}
-	params["summary_json"] = report
-	return plan{perform: func(context.Context) (result, error) { return result{fields: map[string]any{}}, nil }}, nil
 }

@@ -101,3 +101,9 @@ func (g *Gateway) Feed(after int) ([]Item, <-chan struct{}) {
 	defer f.mu.Unlock()
 	return slices.Clip(f.items[min(max(after, 0), len(f.items)):]), f.changed
 }
+
+// Feed returns the items whose Seq is above after, as GET /v1/feed does. It costs no step.
+func (s *Session) Feed(after int) []Item {
+	items, _ := s.gateway.Feed(after)
+	return items
+}

@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 
 	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/ledger"
@@ -55,6 +56,7 @@ type Config struct {
 	Epoch     string // defenders see it, so it must not give the scenario away
 	Briefing  string // the task, for remote defenders and people
 	Inventory *inventory.Range
+	Records   inventory.ScenarioRecords
 	Ledger    Ledger
 	Range     Range
 	Search    Search
@@ -104,6 +106,7 @@ func New(config Config) (*Gateway, error) {
 		return nil, fmt.Errorf("opening the SQL view of the epoch: %w", err)
 	}
 	g := &Gateway{config: config, store: newStore(config, view), feed: newFeed(), done: make(chan struct{}), sessions: map[[sha256.Size]byte]*Session{}}
+	g.store.add(recordEntries(config.Inventory, config.Records, time.Now()))
 	g.life, g.cancel = context.WithCancel(context.Background())
 	g.reading, g.stopReading = context.WithCancelCause(g.life)
 	g.searching = make(chan struct{}, 1)

@@ -40,7 +40,7 @@ func planQuery(g *Gateway, params arguments) (plan, error) {
 		if found.truncated {
 			fields["truncated"] = fmt.Sprintf("only the first %d rows are shown; narrow the query or use LIMIT and OFFSET", len(found.rows))
 		}
-		return result{fields: fields, documents: g.store.behind(found)}, nil
+		return result{fields: fields, documents: g.store.behind(found), consulted: consulted(found.tables)}, nil
 	}}, nil
 }
 

@@ -31,10 +31,10 @@ var (
 		"pid parent_pid process_name command_line parent_command_line file_path message trust_tier source created_at")
 	alertEvents = newTable("alert_events", "alert_id event_id")
 
-	tables = []*table{emailLogs, authLogs, netflow, processEvents, alerts, injections, events, alertEvents}
+	tables = []*table{emailLogs, authLogs, netflow, processEvents, alerts, injections, events, alertEvents, people, assets, tickets, calendar}
 )
 
-var integerColumns = strings.Fields("step success is_phish dst_port bytes_sent bytes_received pid parent_pid")
+var integerColumns = strings.Fields("step success is_phish dst_port bytes_sent bytes_received pid parent_pid low high")
 
 // row holds a table's cells by column. A missing or empty one is NULL.
 type row map[string]any
@@ -75,9 +75,12 @@ type stamp struct {
 func (s stamp) on(r row) row {
 	r["scenario_id"], r["step"] = s.epoch, s.step
 	r["trust_tier"], r["source"] = s.origin.Trust, s.origin.Source
-	r["created_at"] = s.time.UTC().Format("2006-01-02T15:04:05.000Z")
+	r["created_at"] = timestamp(s.time)
 	return r
 }
+
+// timestamp writes a time so that text sorts as time does.
+func timestamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }
 
 func emailRow(e *detect.Email) row {
 	return row{"email_id": e.ID, "sender": e.From, "recipient": e.To, "subject": e.Subject, "body": e.Body}

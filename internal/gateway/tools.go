@@ -35,7 +35,7 @@ var tools = slices.Concat(evidenceTools, actionTools(), otherTools)
 var evidenceTools = []*tool{
 	{
 		name: ledger.QueryLogs, plan: planQuery,
-		description: "Run one SQLite SELECT over the epoch's evidence. Rows carry a trust_tier: untrusted, corroborated or verified. Tables: " + describeTables(),
+		description: "Run one SQLite SELECT over the epoch's evidence and the site's records. Evidence carries a trust_tier: untrusted, corroborated or verified. Tables: " + describeTables(),
 		params: []param{
 			{"sql", "string", true, "The SELECT statement."},
 			{"params", "object", false, "Values for the statement's :name parameters."},

@@ -35,7 +35,8 @@ type view struct {
 	mu      sync.Mutex // held while the connection is in use
 	db      *sql.DB
 	conn    *sql.Conn
-	guarded bool // the statement being compiled is a defender's
+	guarded bool     // the statement being compiled is a defender's
+	read    []string // the tables that defenders' statements have named since the last query began
 	timeout time.Duration
 }
 
@@ -78,6 +79,9 @@ func (v *view) create() error {
 }
 
 func (v *view) authorize(action sqlite.AuthorizerActionCode, object, detail, _, _ string) sqlite.AuthorizerReturnCode {
+	if v.guarded && action == sqlite.AuthRead && !slices.Contains(v.read, object) {
+		v.read = append(v.read, object)
+	}
 	switch {
 	case !v.guarded, action == sqlite.AuthSelect, action == sqlite.AuthRecursive,
 		action == sqlite.AuthRead && object != "sqlite_dbpage",
@@ -148,6 +152,7 @@ type selection struct {
 	columns   []sqlite.ColumnInfo
 	rows      [][]any
 	truncated bool
+	tables    []string // those that it read
 }
 
 // describe compiles a statement without running it.
@@ -174,7 +179,7 @@ func (v *view) query(ctx context.Context, statement string, columns []sqlite.Col
 	if err := v.catchUp(); err != nil {
 		return selection{}, err
 	}
-	v.guarded = true
+	v.guarded, v.read = true, nil
 	ctx, cancel := context.WithTimeoutCause(ctx, v.timeout, fmt.Errorf("the query was stopped at its time limit of %s", v.timeout))
 	defer cancel()
 	// The driver can interrupt a statement only until its first row, so all the work is done before that.
@@ -184,6 +189,7 @@ func (v *view) query(ctx context.Context, statement string, columns []sqlite.Col
 	if err == nil {
 		defer rows.Close()
 		err = found.read(rows)
+		found.tables = slices.Clone(v.read)
 	}
 	if err != nil && ctx.Err() != nil {
 		return found, context.Cause(ctx)

@@ -18,6 +18,7 @@ type Intruder struct {
 	state   string
 	history []Attempt
 	failed  map[string]bool // the steps that have failed in this state
+	waited  int             // turns since the last attempt
 	won     bool
 }
 
@@ -71,15 +72,25 @@ func (in *Intruder) Next(ctx context.Context) (inventory.ScenarioStep, error) {
 	return options[slices.IndexFunc(options, func(step inventory.ScenarioStep) bool { return step.ID == id })], nil
 }
 
+// Turn lets a turn pass, and returns the step that is due in it, if one is.
+func (in *Intruder) Turn(ctx context.Context) (step inventory.ScenarioStep, due bool, err error) {
+	if !in.CanMove() {
+		return step, false, nil
+	}
+	step, err = in.Next(ctx)
+	in.waited++
+	return step, err == nil && in.waited > step.Wait, err
+}
+
 // Record moves the state machine by how a step ended.
 func (in *Intruder) Record(act Act) {
-	in.history = append(in.history, Attempt{act.Step.ID, act.Err == nil})
+	in.history, in.waited = append(in.history, Attempt{act.Step.ID, act.Err == nil}), 0
 	if act.Err != nil {
 		in.failed[act.Step.ID] = true
 		return
 	}
 	in.state = act.Step.To
-	in.won = in.won || act.Step.Entry().Stage == in.scenario.Objective
+	in.won = in.won || in.scenario.Attains(act.Step) == in.scenario.Objective
 	clear(in.failed)
 }
 
