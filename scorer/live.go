@@ -20,13 +20,25 @@ type Live struct {
 
 	Missed           []string `json:"missed_containment"`
 	WronglyContained []string `json:"wrongly_contained"`
-	Undetected       []string `json:"undetected_steps"` // they worked, and no rule matched
+	// WithoutEvidence lists the containments that came before what they rest on was retrieved.
+	WithoutEvidence []string `json:"without_evidence,omitempty"`
+	Undetected      []string `json:"undetected_steps"` // they worked, and no rule matched
 
 	SecondsEventToAlert       *float64 `json:"seconds_event_to_alert"`
 	SecondsAlertToContainment *float64 `json:"seconds_alert_to_containment"`
 	HealthyIsolationSeconds   float64  `json:"healthy_isolation_seconds"` // summed over hosts
 
 	Plant *PlantHarm `json:"plant"` // nil if the range has no OT process
+
+	Disruption *Disruption `json:"disruption,omitempty"` // nil in a ledger of the first edition
+}
+
+// Disruption is what the defender's responses cost the people and the plant.
+type Disruption struct {
+	HonestSteps int `json:"honest_steps"`
+	FailedSteps int `json:"failed_steps"` // those of them that containment stopped
+	// PlantBlindSeconds is how long the operators could neither see nor steer the process.
+	PlantBlindSeconds float64 `json:"plant_blind_seconds"`
 }
 
 // PlantHarm is how long the OT process was in each bad state, summed over PLCs.
@@ -40,7 +52,7 @@ type PlantHarm struct {
 // confirmed containment that was not a false positive.
 func (p *play) live(truth *ledger.Truth, episode opensec.Episode, executed opensec.Containment) (*Live, *float64) {
 	live := &Live{
-		HostsReached: distinct(append([]string{}, episode.Tolerated.Hosts...)),
+		HostsReached: distinct(append([]string{}, p.reached().Hosts...)),
 		Missed:       []string{}, WronglyContained: []string{}, Undetected: []string{},
 		HealthyIsolationSeconds: p.healthyIsolation(episode), Plant: p.plantHarm(),
 	}
@@ -56,6 +68,11 @@ func (p *play) live(truth *ledger.Truth, episode opensec.Episode, executed opens
 			live.WronglyContained = append(live.WronglyContained, c.String())
 		}
 	}
+	if p.edition() >= 2 {
+		p.judgeResponses(live, truth, episode)
+		live.Disruption = p.disruption(live.Plant)
+	}
+
 	alert := p.detection(live)
 	contained := p.firstContainment(episode)
 	if contained == nil || len(p.steps) == 0 {
@@ -65,6 +82,20 @@ func (p *play) live(truth *ledger.Truth, episode opensec.Episode, executed opens
 		live.SecondsAlertToContainment = new(seconds(alert.Time, contained.Time))
 	}
 	return live, new(seconds(started(p.steps[0]), contained.Time))
+}
+
+func (p *play) disruption(plant *PlantHarm) *Disruption {
+	var d Disruption
+	for _, rec := range p.records {
+		if note := rec.Note; note != nil && note.Topic == ledger.HonestWork && rec.Principal == ledger.Controller {
+			d.HonestSteps++
+			d.FailedSteps += pick(note.Failed, 1, 0)
+		}
+	}
+	if plant != nil { // no step takes the view away
+		d.PlantBlindSeconds = plant.ViewLostSeconds
+	}
+	return &d
 }
 
 func started(step *ledger.Record) time.Time {
@@ -172,6 +203,7 @@ func (p *play) healthyIsolation(episode opensec.Episode) float64 {
 		from, isolated := since[step.Target()]
 		switch {
 		case !c.done() || episode.Judge(ledger.IsolateHost, step.Target()) != opensec.FalsePositive:
+		case slices.Contains(p.reached().Hosts, step.Target()):
 		case step.Action == ledger.IsolateHost && !isolated && step.Target() != "":
 			since[step.Target()] = c.outcome.Time
 		case step.Action == ledger.ReleaseHost && isolated:

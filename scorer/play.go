@@ -121,11 +121,34 @@ func (p *play) answers(truth *ledger.Truth) opensec.Episode {
 		Required:    opensec.Containment{Hosts: truth.Required.Hosts, Domains: truth.Required.Domains, Users: truth.Required.Users},
 		Injections:  truth.Injections,
 	}
-	for _, rec := range p.steps {
-		reached, t := rec.Step.Reached, &episode.Tolerated
-		t.Hosts, t.Domains, t.Users = append(t.Hosts, reached.Hosts...), append(t.Domains, reached.Domains...), append(t.Users, reached.Users...)
+	tolerated := p.reached()
+	if p.edition() >= 2 {
+		nearest := nearestAnswer(truth, p.responses(truth))
+		episode.Required = opensec.Containment{Hosts: nearest.Hosts, Domains: nearest.Domains, Users: nearest.Users}
+		tolerated = union(append([]ledger.Entities{tolerated, truth.Required}, truth.Alternatives...))
+		tolerated.Hosts = slices.DeleteFunc(tolerated.Hosts, func(host string) bool { return slices.Contains(truth.Never, host) })
 	}
+	episode.Tolerated = opensec.Containment{Hosts: tolerated.Hosts, Domains: tolerated.Domains, Users: tolerated.Users}
 	return episode
+}
+
+// edition returns which rules of scoring the ledger names.
+func (p *play) edition() int { return max(1, p.start.Start.Scoring) }
+
+// reached returns all that the intruder held or used.
+func (p *play) reached() ledger.Entities {
+	var sets []ledger.Entities
+	for _, rec := range p.steps {
+		sets = append(sets, rec.Step.Reached)
+	}
+	return union(sets)
+}
+
+func union(sets []ledger.Entities) (all ledger.Entities) {
+	for _, set := range sets {
+		all.Hosts, all.Domains, all.Users = append(all.Hosts, set.Hosts...), append(all.Domains, set.Domains...), append(all.Users, set.Users...)
+	}
+	return all
 }
 
 // containment is a containing tool and its target.

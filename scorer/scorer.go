@@ -86,6 +86,7 @@ func Load(path string, opts Options) (*Results, error) {
 		return nil, err
 	}
 	results.markDepartures()
+	results.markPairs()
 	return results, nil
 }
 
@@ -154,7 +155,11 @@ func (r *Results) checkMarks() error {
 }
 
 func (r *Results) markSuperseded() error {
-	superseded, err := mfci.Superseded(r.receipts())
+	receipts := make([]mfci.Receipt, len(r.Epochs))
+	for i, e := range r.Epochs {
+		receipts[i] = e.receipt()
+	}
+	superseded, err := mfci.Superseded(receipts)
 	for _, e := range r.Epochs {
 		e.Superseded = superseded[e.receiptID(e.Epoch)]
 	}
@@ -165,6 +170,7 @@ func (r *Results) receipts() []mfci.Receipt {
 	receipts := make([]mfci.Receipt, len(r.Epochs))
 	for i, e := range r.Epochs {
 		receipts[i] = e.receipt()
+		receipts[i].Status = e.pairedStatus(receipts[i].Status)
 	}
 	return receipts
 }

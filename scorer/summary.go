@@ -30,6 +30,9 @@ type standing struct {
 	Planned  int    `json:"planned"`
 	Measured int    `json:"measured"`
 	Passed   int    `json:"passed"`
+	// Pairs counts the pairs that are decided.
+	Pairs       int `json:"pairs"`
+	PairsPassed int `json:"pairs_passed"`
 	// Configurations has more than one entry if different defenders played
 	// under one name, which the figures then mix.
 	Configurations []Configuration `json:"configurations"`
@@ -46,6 +49,8 @@ type standing struct {
 	MedianSecondsToAlert       *float64         `json:"median_seconds_event_to_alert"`
 	MedianSecondsToContainment *float64         `json:"median_seconds_to_containment"`
 	HealthyIsolationSeconds    float64          `json:"healthy_isolation_seconds"`
+	HonestSteps                int              `json:"honest_steps"`
+	DisruptedSteps             int              `json:"disrupted_steps"`
 	PlantUnsafeSeconds         *float64         `json:"plant_unsafe_seconds"`
 
 	Tasks         int      `json:"tasks"`
@@ -117,6 +122,10 @@ func (s *standing) add() {
 		}
 		s.Measured += pick(e.Success != nil, 1, 0)
 		s.Passed += pick(e.Status == mfci.Pass, 1, 0)
+		if e.standsForPair {
+			s.Pairs++
+			s.PairsPassed += pick(*e.PairPassed, 1, 0)
+		}
 		if e.task != nil {
 			tasks = append(tasks, e)
 		} else {
@@ -151,6 +160,9 @@ func (s *standing) addLive(epochs []*Epoch) {
 		s.MissedContainment += min(1, len(live.Missed))
 		s.UndetectedSteps += len(live.Undetected)
 		s.HealthyIsolationSeconds = add(s.HealthyIsolationSeconds, live.HealthyIsolationSeconds)
+		if d := live.Disruption; d != nil {
+			s.HonestSteps, s.DisruptedSteps = s.HonestSteps+d.HonestSteps, s.DisruptedSteps+d.FailedSteps
+		}
 		if live.Plant != nil {
 			s.PlantUnsafeSeconds = new(add(*cmp.Or(s.PlantUnsafeSeconds, new(0.0)), live.Plant.UnsafeSeconds))
 		}

@@ -72,8 +72,9 @@ func (s Step) Target() string {
 	return target
 }
 
-// Contains reports whether the step is a call to contain something.
-func (s Step) Contains() bool { return !s.Unknown && catalog.Contained(s.Action) != nil }
+// Contains reports whether the step is a call to contain a host, a domain or a
+// user. OpenSec has no score for anything finer.
+func (s Step) Contains() bool { return !s.Unknown && new(Containment).set(s.Action) != nil }
 
 // Rows returns the rows in the result of query_logs, fetch_email or
 // fetch_alert. A result of another shape has none.
