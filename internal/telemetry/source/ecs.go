@@ -9,8 +9,8 @@ import (
 // SensorIndex names the index of a range's sensor events.
 func SensorIndex(rangeName string) string { return "labctl-audit-" + rangeName }
 
-// sensor describes labctl's own sensor, whose events the intake stores.
-func sensor(rangeName string) *Source {
+// Sensor describes labctl's own sensor, whose events the intake stores.
+func Sensor(rangeName string) *Source {
 	return &Source{
 		Indices:  SensorIndex(rangeName),
 		Ingested: "event.ingested",

@@ -37,11 +37,11 @@ const vendorInterval = 50 * time.Millisecond
 func Of(r *inventory.Range) []*Source {
 	switch r.SIEM.Agent {
 	case inventory.AgentDefend:
-		return []*Source{elastic(r.Name), sensor(r.Name)}
+		return []*Source{elastic(r.Name), Sensor(r.Name)}
 	case inventory.AgentWazuh:
-		return []*Source{wazuh(), sensor(r.Name)}
+		return []*Source{wazuh(), Sensor(r.Name)}
 	}
-	return []*Source{sensor(r.Name)}
+	return []*Source{Sensor(r.Name)}
 }
 
 // MissingHost names the kind of host that reports a Sigma log source, if the range has none.
