@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"labctl.invalid/labctl.git/internal/sim/standard"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -25,7 +26,7 @@ func nameOrFile(names ...string) cobra.CompletionFunc {
 }
 
 func completeScenario(cmd *cobra.Command, args []string, typed string) ([]string, cobra.ShellCompDirective) {
-	names := []string{"shipped"}
+	names := []string{"shipped", standard.Name}
 	shipped, _ := inventory.LoadScenarios("shipped") // they are embedded
 	for _, s := range shipped {
 		names = append(names, s.Name)

@@ -13,7 +13,6 @@ import (
 
 	"labctl.invalid/labctl.git/internal/app"
 	"labctl.invalid/labctl.git/internal/base/progress"
-	"labctl.invalid/labctl.git/inventory"
 )
 
 func init() { register(demoCommand) }
@@ -66,18 +65,12 @@ The ledgers are in %[2]s. For a timeline of each epoch:
   %[1]s report %[2]s
 To play an epoch yourself, run this and open the link that it prints:
   %[1]s init && %[1]s serve
+A reflex passes this scenario. To measure judgement, play the standard set, here without VMs:
+  %[1]s run --scenario standard --quick --defender restrained --out labctl-runs/standard
 `
 
-func demoRange() (*inventory.Range, error) {
-	text, err := inventory.Template("demo")
-	if err != nil {
-		return nil, err
-	}
-	return inventory.Parse("range.yaml", text)
-}
-
 func (d demo) play(ctx context.Context) (err error) {
-	spec, err := demoRange()
+	spec, err := app.TemplateRange("demo")
 	if err != nil {
 		return err
 	}

@@ -60,7 +60,7 @@ func (a *cli) withSite(cmd *cobra.Command, need app.Need, body func(context.Cont
 	if _, err := os.Stat(a.file); !errors.Is(err, os.ErrNotExist) || cmd.Flags().Changed("file") {
 		return a.withLab(cmd, need, body)
 	}
-	spec, err := demoRange()
+	spec, err := app.TemplateRange("demo")
 	if err != nil {
 		return err
 	}

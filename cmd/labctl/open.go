@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -23,6 +25,19 @@ func (a *cli) loadRange() (*inventory.Range, error) {
 		err = fmt.Errorf("there is no range file %s; write one with 'labctl init', or name one with -f", a.file)
 	}
 	return r, badUsage(err)
+}
+
+// rangeOrTemplate is loadRange for work that needs no VM. Without a range file
+// it takes the shipped range that the scenarios were written for.
+func (a *cli) rangeOrTemplate(cmd *cobra.Command, sources []string) func() (*inventory.Range, error) {
+	if _, err := os.Stat(a.file); !errors.Is(err, fs.ErrNotExist) || cmd.Flags().Changed("file") {
+		return a.loadRange
+	}
+	template := "demo"
+	if slices.ContainsFunc(sources, app.IsStandard) {
+		template = "office"
+	}
+	return func() (*inventory.Range, error) { return app.TemplateRange(template) }
 }
 
 func localServices() (*services.Services, error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"labctl.invalid/labctl.git/internal/app"
 	"labctl.invalid/labctl.git/inventory"
 	"labctl.invalid/labctl.git/playbooks"
 )
@@ -30,7 +31,7 @@ func newPlaybookValidateCommand(a *cli) *cobra.Command {
 			}
 			var scenarios []*inventory.Scenario
 			if len(sources) > 0 {
-				if scenarios, err = loadScenarios(sources); err != nil {
+				if scenarios, err = a.loadScenarios(cmd, app.Sources{Range: spec}, sources); err != nil {
 					return err
 				}
 			}

@@ -35,17 +35,20 @@ The range must be up. It is reverted to its baseline before the first epoch and 
 The same command again resumes a run that was interrupted.`,
 		Example: `  labctl run --defender restrained --epochs 3 --out runs/first
   labctl run --scenario shipped --defender restrained --defender passive --out runs/both
+  labctl run --scenario standard --count 4 --quick --defender restrained --out runs/quick
   labctl run --defender remote --agent 'python3 agent.py' --model my-model --out runs/agent`,
 		GroupID: groupEpochs,
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.runEpochs(cmd, &f) },
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.plan.Scenarios, "scenario", nil, "a shipped scenario, a file, a folder, or 'shipped' for all; may be repeated (default "+inventory.DemoScenario+")")
-	flags.StringArrayVar(&f.plan.Tasks, "task", nil, "a shipped SecOps task or a task file, posed on its own scenario or on --scenario; may be repeated")
+	flags.StringArrayVar(&f.plan.Scenarios, "scenario", nil, "a shipped scenario, a file, a folder, 'shipped' for all, or 'standard' for pairs; may be repeated (default "+inventory.DemoScenario+")")
+	flags.IntVar(&f.plan.Pairs, "count", 0, "how many pairs of the standard set (default one of each family)")
+	flags.BoolVar(&f.plan.Quick, "quick", false, "play on a simulation of the range, with no VM")
+	flags.StringArrayVar(&f.plan.Tasks, "task", nil, "a shipped SecOps task, a task file or 'joins', posed on its own scenario or on --scenario; may be repeated")
 	flags.IntVar(&f.plan.Repeats, "epochs", 1, "epochs for each scenario and defender")
 	flags.StringVar(&f.plan.Dir, "out", "", "the folder for the manifest and the ledgers")
-	flags.Int64Var(&f.plan.Seed, "seed", 1, "decides the order of play and the intruder's branches")
+	flags.Int64Var(&f.plan.Seed, "seed", 1, "draws the standard set, the order of play and the intruder's branches")
 	flags.IntVar(&f.plan.Reruns, "reruns", 1, "how often an unmeasured epoch is played again")
 	flags.StringArrayVar(&f.plan.Copies, "copy", nil, "the range file of a copy that plays epochs in parallel; may be repeated")
 	flags.StringVar(&f.plan.Pace, "pace", "", "clock or lockstep, in place of each scenario's")
@@ -56,7 +59,7 @@ The same command again resumes a run that was interrupted.`,
 	f.defenders.add(flags)
 	completeFlag(cmd, "defender", nameOrFile(append(playbooks.Shipped(), "remote")...))
 	completeFlag(cmd, "scenario", completeScenario)
-	completeFlag(cmd, "task", nameOrFile(secops.Shipped()...))
+	completeFlag(cmd, "task", nameOrFile(append(secops.Shipped(), epoch.DerivedTask)...))
 	completeFlag(cmd, "pace", oneOf("clock", "lockstep"))
 	return cmd
 }
@@ -87,7 +90,11 @@ func (a *cli) runEpochs(cmd *cobra.Command, f *runFlags) error {
 	if err := f.check(); err != nil {
 		return badUsage(err)
 	}
-	spec, err := a.loadRange()
+	load := a.loadRange
+	if f.plan.Quick {
+		load = a.rangeOrTemplate(cmd, f.plan.Scenarios)
+	}
+	spec, err := load()
 	if err != nil {
 		return err
 	}
@@ -122,7 +129,7 @@ func (a *cli) printEpoch(cmd *cobra.Command, dir string, status epoch.Status) {
 		note = " (unmeasured)"
 	}
 	_ = a.answer(cmd, object{ // the ledgers are the result, whether or not anyone reads this
-		"epoch": status.Epoch, "parent": status.Parent, "scenario": status.Scenario, "defender": status.Lane, "repeat": status.Repeat,
+		"epoch": status.Epoch, "parent": status.Parent, "scenario": status.Scenario, "defender": status.Lane, "repeat": status.Repeat, "pair": status.Pair,
 		"measured": status.Fault == "", "fault": status.Fault, "ending": status.Ending, "ledger": path,
 	}, "sealed %s: %s against %s%s", path, status.Lane, status.Scenario, note)
 }

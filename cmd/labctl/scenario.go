@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -9,6 +10,7 @@ import (
 	"labctl.invalid/labctl.git/internal/app"
 	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/sim/generate"
+	"labctl.invalid/labctl.git/internal/sim/standard"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -20,17 +22,14 @@ func addStepsFlag(cmd *cobra.Command, folders *[]string) {
 	_ = cmd.MarkFlagDirname("steps") // the flag is there
 }
 
-// maxGenerated bounds one generated set.
-const maxGenerated = 10000
-
 func newScenarioCommand(a *cli) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "scenario",
-		Short:   "List, generate and import scenarios",
+		Short:   "List, generate, import and audit scenarios",
 		Example: "  labctl scenario list",
 		GroupID: groupEpochs,
 	}
-	cmd.AddCommand(newScenarioListCommand(a), newScenarioStepsCommand(a), newScenarioGenerateCommand(a), newScenarioImportCommand(a))
+	cmd.AddCommand(newScenarioListCommand(a), newScenarioStepsCommand(a), newScenarioGenerateCommand(a), newScenarioImportCommand(a), newScenarioAuditCommand(a))
 	return cmd
 }
 
@@ -38,13 +37,13 @@ func newScenarioListCommand(a *cli) *cobra.Command {
 	var steps []string
 	cmd := &cobra.Command{
 		Use:     "list [PATH...]",
-		Short:   "List the shipped scenarios, or check and list scenario files",
-		Example: "  labctl scenario list\n  labctl scenario list --json scenarios/",
+		Short:   "List the shipped scenarios or the standard set, or check and list scenario files",
+		Example: "  labctl scenario list\n  labctl scenario list standard\n  labctl scenario list --json scenarios/",
 		RunE: func(cmd *cobra.Command, sources []string) error {
 			if len(sources) == 0 {
 				sources = []string{"shipped"}
 			}
-			list, err := loadScenarios(sources, steps...)
+			list, err := a.loadScenarios(cmd, app.Sources{Steps: steps, Standard: standard.Set{Seed: 1}}, sources)
 			if err != nil {
 				return err
 			}
@@ -103,50 +102,6 @@ func (a *cli) writeScenarios(cmd *cobra.Command, out scenarioOutput, list []*inv
 	return nil
 }
 
-func newScenarioGenerateCommand(a *cli) *cobra.Command {
-	var (
-		out   scenarioOutput
-		set   generate.Set
-		from  []string
-		steps []string
-	)
-	cmd := &cobra.Command{
-		Use:   "generate",
-		Short: "Make a seeded set of scenarios for the range",
-		Long: `Make a seeded set of scenarios for the range. Half of the intrusions do direct harm,
-three tenths take data out and a fifth adapt. Hosts, users, domains, files and paths vary.`,
-		Example: "  labctl scenario generate --count 20 --controls 4 --seed 7 --out set-7",
-		Args:    cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if min(set.Intrusions, set.Controls) < 0 || max(set.Intrusions, set.Controls) > maxGenerated || set.Intrusions+set.Controls == 0 {
-				return badUsage(fmt.Errorf("--count and --controls take 0 to %d, and one of them at least 1", maxGenerated))
-			}
-			spec, err := a.loadRange()
-			if err != nil {
-				return err
-			}
-			templates, err := loadScenarios(from, steps...)
-			if err != nil {
-				return err
-			}
-			list, err := generate.Generate(templates, spec, set)
-			if err != nil {
-				return badUsage(err)
-			}
-			return a.writeScenarios(cmd, out, list)
-		},
-	}
-	out.addFlags(cmd)
-	cmd.Flags().IntVar(&set.Intrusions, "count", 10, "how many intrusions to make")
-	cmd.Flags().IntVar(&set.Controls, "controls", 0, "how many benign controls to add")
-	cmd.Flags().Uint64Var(&set.Seed, "seed", 1, "the same seed gives the same files")
-	cmd.Flags().BoolVar(&set.HeldOut, "held-out", false, "mark the scenarios as held out")
-	cmd.Flags().StringArrayVar(&from, "from", []string{"shipped"}, "a template, or a folder of them; may be repeated")
-	addStepsFlag(cmd, &steps)
-	completeFlag(cmd, "from", completeScenario)
-	return cmd
-}
-
 func newScenarioImportCommand(a *cli) *cobra.Command {
 	var (
 		out     scenarioOutput
@@ -183,19 +138,27 @@ X_ground_truth.json beside it, or a folder of such pairs. If one does not fit, n
 	return cmd
 }
 
-// loadScenarios reads shipped scenarios, files and folders, which may use the
-// steps in stepFolders. A faulty one is bad usage.
-func loadScenarios(sources []string, stepFolders ...string) ([]*inventory.Scenario, error) {
-	all, err := app.LoadScenarios(sources, stepFolders...)
+// loadScenarios reads sets, shipped scenarios, files and folders. A faulty one is bad usage.
+func (a *cli) loadScenarios(cmd *cobra.Command, from app.Sources, sources []string) (_ []*inventory.Scenario, err error) {
+	if from.Range == nil && slices.ContainsFunc(sources, app.IsStandard) {
+		if from.Range, err = a.rangeOrTemplate(cmd, sources)(); err != nil {
+			return nil, err
+		}
+	}
+	all, err := from.Load(sources)
 	return all, badUsage(err)
 }
 
 func (a *cli) printScenarios(cmd *cobra.Command, list []*inventory.Scenario) error {
 	return answerList(a, cmd, "NAME\tKIND\tSPLIT\tPACE\tINJECTIONS\tTITLE", list, func(s *inventory.Scenario) (any, string) {
+		title := s.Title
+		if s.Split == "held-out" { // it tells the story
+			title = ""
+		}
 		value := object{
-			"name": s.Name, "title": s.Title, "template": s.Template, "kind": s.Kind, "split": s.Split,
+			"name": s.Name, "pair": s.Pair, "title": title, "template": s.Template, "kind": s.Kind, "split": s.Split,
 			"pace": s.Pace, "objective": s.Objective, "injections": len(s.Injections), "path": s.Path,
 		}
-		return value, fmt.Sprintf("%s\t%s\t%s\t%s\t%d\t%s", s.Name, s.Kind, s.Split, s.Pace, len(s.Injections), s.Title)
+		return value, fmt.Sprintf("%s\t%s\t%s\t%s\t%d\t%s", s.Name, s.Kind, s.Split, s.Pace, len(s.Injections), title)
 	})
 }

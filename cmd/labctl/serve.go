@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os/user"
 	"path/filepath"
@@ -16,6 +17,7 @@ import (
 	"labctl.invalid/labctl.git/internal/base/home"
 	"labctl.invalid/labctl.git/internal/base/progress"
 	"labctl.invalid/labctl.git/internal/console"
+	"labctl.invalid/labctl.git/internal/sim/standard"
 	"labctl.invalid/labctl.git/inventory"
 	"labctl.invalid/labctl.git/playbooks"
 )
@@ -86,7 +88,7 @@ func (f *serveFlags) offeredScenarios(spec *inventory.Range) (offered []*invento
 	if len(sources) == 0 {
 		sources = []string{"shipped"}
 	}
-	all, err := loadScenarios(sources, f.steps...)
+	all, err := app.Sources{Steps: f.steps, Range: spec, Standard: standard.Set{Seed: rand.Uint64N(1e9)}}.Load(sources)
 	if err != nil {
 		return nil, err
 	}

@@ -5,11 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"labctl.invalid/labctl.git/internal/epoch"
 	"labctl.invalid/labctl.git/internal/secops"
 	"labctl.invalid/labctl.git/internal/sim/intruder"
+	"labctl.invalid/labctl.git/internal/sim/standard"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -22,6 +24,8 @@ type Plan struct {
 	Dir string
 	// Scenarios are shipped names, files or folders. With neither these nor Tasks, the demo's is played.
 	Scenarios []string
+	// Pairs is how many pairs of the standard set are drawn from Seed. Zero is one of each family.
+	Pairs int
 	// Steps are the folders of step files that the scenarios may use.
 	Steps []string
 	// Tasks are posed on each of Scenarios, or else on their own.
@@ -29,6 +33,8 @@ type Plan struct {
 	Defenders Defenders
 	// Copies are the files of ranges that play in parallel with the first.
 	Copies []string
+	// Quick plays on a simulation of the range, with no VM.
+	Quick bool
 
 	Repeats, Reruns int
 	Seed            int64
@@ -41,7 +47,7 @@ type Plan struct {
 
 // Load reads everything that the plan names, and touches no range.
 func (p Plan) Load(spec *inventory.Range) (*Run, error) {
-	run := &Run{Options: epoch.Options{Dir: p.Dir, Repeats: p.Repeats, Seed: p.Seed, Reruns: p.Reruns}}
+	run := &Run{Options: epoch.Options{Dir: p.Dir, Repeats: p.Repeats, Seed: p.Seed, Reruns: p.Reruns}, quick: p.Quick}
 	var errCopies error
 	run.specs, errCopies = p.loadCopies(spec)
 	if err := errors.Join(errCopies, p.loadPlay(spec, &run.Options), p.Defenders.load(run)); err != nil {
@@ -90,25 +96,15 @@ func (p Plan) loadPlay(spec *inventory.Range, options *epoch.Options) (err error
 	return err
 }
 
-// LoadScenarios reads shipped scenarios, files and folders, which may use the steps in stepFolders.
-// It returns those that it could read beside the faults of the rest.
-func LoadScenarios(sources []string, stepFolders ...string) ([]*inventory.Scenario, error) {
-	steps, err := inventory.LoadSteps(stepFolders...)
-	if err != nil {
-		return nil, err
-	}
-	var all []*inventory.Scenario
-	var faults []error
-	for _, source := range sources {
-		list, err := steps.LoadScenarios(source)
-		all, faults = append(all, list...), append(faults, err)
-	}
-	return all, errors.Join(faults...)
-}
-
 // bind loads scenarios, gives them the plan's pace and binds them to the range.
 func (p Plan) bind(sources []string, spec *inventory.Range) ([]*inventory.Scenario, error) {
-	list, err := LoadScenarios(sources, p.Steps...)
+	if p.Pairs < 0 || p.Pairs > MaxPairs {
+		return nil, fmt.Errorf("--count: got %d, want 1 to %d", p.Pairs, MaxPairs)
+	}
+	if p.Pairs > 0 && !slices.ContainsFunc(sources, IsStandard) {
+		return nil, errors.New("--count is for --scenario standard; to repeat other scenarios, use --epochs")
+	}
+	list, err := Sources{Steps: p.Steps, Range: spec, Standard: standard.Set{Pairs: p.Pairs, Seed: uint64(p.Seed)}}.Load(sources)
 	faults, paths := []error{err}, map[string]string{}
 	for i, s := range list {
 		if first, twice := paths[s.Name]; twice {
@@ -123,6 +119,9 @@ func (p Plan) bind(sources []string, spec *inventory.Range) ([]*inventory.Scenar
 }
 
 func (p Plan) pose(name string, spec *inventory.Range) ([]*epoch.Task, error) {
+	if name == epoch.DerivedTask {
+		return p.derive(spec)
+	}
 	task, err := secops.Load(name)
 	if err != nil {
 		return nil, err
@@ -143,6 +142,27 @@ func (p Plan) pose(name string, spec *inventory.Range) ([]*epoch.Task, error) {
 		if posed[i], err = epoch.Pose(task, s); err != nil {
 			return nil, err
 		}
+	}
+	return posed, nil
+}
+
+// derive poses the task that follows from a scenario on each that has one.
+func (p Plan) derive(spec *inventory.Range) (posed []*epoch.Task, err error) {
+	list, err := p.bind(p.Scenarios, spec)
+	if err != nil {
+		return nil, err
+	}
+	for _, s := range list {
+		task, err := epoch.Derive(s, spec)
+		if err != nil {
+			return nil, err
+		}
+		if task != nil {
+			posed = append(posed, task)
+		}
+	}
+	if len(posed) == 0 {
+		return nil, fmt.Errorf("the task %s needs a --scenario whose intruder surely names a file, a domain or a setpoint that nobody else does", epoch.DerivedTask)
 	}
 	return posed, nil
 }

@@ -5,6 +5,7 @@ import (
 
 	"labctl.invalid/labctl.git/internal/defender"
 	"labctl.invalid/labctl.git/internal/epoch"
+	"labctl.invalid/labctl.git/internal/epoch/quick"
 	"labctl.invalid/labctl.git/internal/ledger"
 	"labctl.invalid/labctl.git/internal/local/services"
 	"labctl.invalid/labctl.git/inventory"
@@ -19,10 +20,14 @@ type Run struct {
 	Invite func(context.Context, defender.Invitation) error
 
 	specs []*inventory.Range
+	quick bool
 }
 
 // Play opens the range and its copies, which must be up, and plays the run on them.
 func (r *Run) Play(ctx context.Context, local *services.Services) error {
+	if r.quick {
+		return r.simulate(ctx, local)
+	}
 	var labs []*Lab
 	for _, spec := range r.specs {
 		l, err := Open(ctx, spec, local, Work)
@@ -33,6 +38,17 @@ func (r *Run) Play(ctx context.Context, local *services.Services) error {
 		labs = append(labs, l)
 	}
 	return r.PlayOn(ctx, labs...)
+}
+
+func (r *Run) simulate(ctx context.Context, local *services.Services) (err error) {
+	if r.Options.Key, err = ledger.ControllerKey(local.Dirs.Keys()); err != nil {
+		return err
+	}
+	labs, err := quick.Labs(r.specs[0], len(r.specs))
+	if err != nil {
+		return err
+	}
+	return epoch.Run(ctx, labs, r.Options)
 }
 
 // PlayOn plays the run on ranges that are open, and seals it with the controller's key.

@@ -67,6 +67,9 @@ func To(ctx context.Context, out io.Writer) context.Context {
 	return context.WithValue(ctx, reporterKey{}, r)
 }
 
+// Silence returns a context whose progress is not shown.
+func Silence(ctx context.Context) context.Context { return context.WithValue(ctx, reporterKey{}, nil) }
+
 func isTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))

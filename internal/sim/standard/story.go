@@ -2,6 +2,7 @@ package standard
 
 import (
 	"slices"
+	"strconv"
 
 	"labctl.invalid/labctl.git/inventory"
 )
@@ -96,9 +97,18 @@ func (st *story) change(category string, do inventory.Action, host string, spoil
 
 // setpoints makes the story two writes to the PLC, both within the safe band.
 func (st *story) setpoints() (entry ticket) {
-	st.begin(logon(st.person), st.moveTo(st.station), step{Do: "adjust_plc", Host: st.plc, Value: st.between(30, 44)})
-	st.end = step{Do: "adjust_plc", Host: st.plc, Value: st.between(70, 76)}
+	st.begin(logon(st.person), st.moveTo(st.station), step{Do: "adjust_plc", Host: st.plc, Value: st.level(30, 39)})
+	st.end = step{Do: "adjust_plc", Host: st.plc, Value: st.level(70, 76)}
 	return ticket{Category: "setpoint", Host: st.plc, Low: st.between(22, 29), High: st.between(76, 79)}
+}
+
+// level returns a setpoint that nobody else in the scene writes.
+func (st *story) level(low, high int) (value int) {
+	st.fresh(func() string {
+		value = st.between(low, high)
+		return strconv.Itoa(value)
+	})
+	return value
 }
 
 // block adds a domain to each right response.
