@@ -2,7 +2,7 @@ title: Downloaded Script Calls a Web Server
 id: c1d07fd1-4c88-4dfb-9353-32dc71632c9a
 status: test
 description: >-
-  A script from a download folder starts a web client. The address in its command line is the one to block.
+  A script from a download folder starts a web client.
 author: labctl
 license: Apache-2.0
 date: 2026-12-25

@@ -2,7 +2,7 @@ title: Downloaded Script Calls a Web Server on Windows
 id: 4210d009-6680-4b17-ba5e-a3eaec6953d2
 status: test
 description: >-
-  A script from a download folder starts a web client. The address in its command line is the one to block.
+  A script from a download folder starts a web client.
 author: labctl
 license: Apache-2.0
 date: 2026-12-25
