@@ -5,8 +5,9 @@ BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.version=$(VERSI
 ARCHIVE = labctl-$(VERSION)-linux-$(shell go env GOARCH)
 SLOW_PACKAGES = ./internal/telemetry/detect ./images ./internal/local/node ./detections/sigma
 DRILLS = '^Test(KilledAtEveryCall|RandomFaults|TimeAndCallsScale)$$'
+PYTHON = $(CURDIR)/.tools/python/bin/python
 
-.PHONY: build demo docs lint test sweep test-live bench soak dist
+.PHONY: build demo docs lint lint-python test test-python sweep test-live bench soak dist
 
 # bin/labctl
 build:
@@ -24,21 +25,32 @@ docs:
 	go test ./internal/catalog -update
 
 # The linter's cache holds absolute paths, so each checkout has its own.
-lint:
+lint: lint-python
 	@scripts/setup.sh lint
 	go build ./...
 	GOLANGCI_LINT_CACHE=$(CURDIR)/.tools/lint-cache golangci-lint run ./...
 
+lint-python:
+	@scripts/python.sh
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check clients/python
+	cd clients/python && $(PYTHON) -m mypy
+
 # The slowest packages go first, so that no core idles at the end. make lint runs vet.
 # The provisioner's fault drills take minutes under the race detector, so it gets
 # a sample of them and all run without it. The range goes last, with the machine to itself.
-test:
+test: test-python
 	@scripts/setup.sh test
 	go run ./internal/testutil/withsearch go test -vet=off -race -timeout 30m -skip $(DRILLS) \
 		$(SLOW_PACKAGES) $(filter-out %/e2e,$(shell go list ./...))
 	go test -vet=off -race -short -run $(DRILLS) ./provision
 	go test -vet=off -run $(DRILLS) ./provision
 	go test -vet=off -race -timeout 60m ./e2e
+
+# The Python client against bin/labctl, on the simulated range.
+test-python: build
+	@scripts/python.sh
+	cd clients/python && LABCTL_PROGRAM=$(CURDIR)/bin/labctl $(PYTHON) -m pytest -q
 
 # The end-to-end tests, with those that are too long for make test.
 sweep:

@@ -9,7 +9,8 @@ import ssl
 import sys
 import tempfile
 import time
-from typing import Any, Callable
+from collections.abc import Callable
+from typing import Any
 
 from proxmoxer import ProxmoxAPI, ResourceException
 
@@ -18,7 +19,7 @@ user, token = os.environ["TOKEN"].split("!")
 token_name, secret = token.split("=")
 host, port = address.split(":")
 
-certificate = tempfile.NamedTemporaryFile("w", suffix=".pem")
+certificate = tempfile.NamedTemporaryFile("w", suffix=".pem")  # noqa: SIM115 (it lives as long as the script)
 certificate.write(ssl.get_server_certificate((host, int(port))))
 certificate.flush()
 api = ProxmoxAPI(address, user=user, token_name=token_name, token_value=secret, verify_ssl=certificate.name, timeout=60)
