@@ -27,8 +27,15 @@ type leaderboardContent struct {
 	Boards  []*board.Board `json:"boards"`
 }
 
-// NewLeaderboard ranks the defenders of all the results. The seed is the bootstrap's.
-func NewLeaderboard(seed uint64, all ...*Results) (*Leaderboard, error) {
+// LeaderboardOptions say how runs are compared.
+type LeaderboardOptions struct {
+	Seed uint64 // the bootstrap's
+	// Pool takes a defender's runs as parts of one set. Otherwise each run is a set of its own.
+	Pool bool
+}
+
+// NewLeaderboard ranks the defenders of all the results.
+func NewLeaderboard(opts LeaderboardOptions, all ...*Results) (*Leaderboard, error) {
 	var epochs []board.Epoch
 	var keys []string
 	pathOf := map[string]string{}
@@ -43,11 +50,11 @@ func NewLeaderboard(seed uint64, all ...*Results) (*Leaderboard, error) {
 			epochs = append(epochs, r.boardEpoch(e, receipt))
 		}
 	}
-	boards, err := board.Build(epochs, seed)
+	boards, err := board.Build(epochs, opts.Seed, opts.Pool)
 	if err != nil {
 		return nil, err
 	}
-	return &Leaderboard{leaderboardContent{leaderboardVersion, seed, distinct(keys), boards}}, nil
+	return &Leaderboard{leaderboardContent{leaderboardVersion, opts.Seed, distinct(keys), boards}}, nil
 }
 
 func (r *Results) boardEpoch(e *Epoch, receipt mfci.Receipt) board.Epoch {

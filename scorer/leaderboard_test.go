@@ -18,6 +18,7 @@ type contest struct {
 	t    *testing.T
 	dir  string
 	runs int
+	pool bool
 }
 
 func newContest(t *testing.T) *contest { return &contest{t: t, dir: t.TempDir()} }
@@ -45,7 +46,7 @@ func (c *contest) board() *Leaderboard {
 	c.t.Helper()
 	results, err := Load(c.dir, Options{Key: trusted, Partial: true})
 	must(c.t, err)
-	board, err := NewLeaderboard(1, results)
+	board, err := NewLeaderboard(LeaderboardOptions{Seed: 1, Pool: c.pool}, results)
 	must(c.t, err)
 	return board
 }
@@ -109,6 +110,21 @@ func TestRunsOfOneConfigurationArePooled(t *testing.T) {
 	expect(t, `[2,75,40,2,0,[{"model":"a-2"}]]`, len(rows), rows[0].Score, rows[0].Measured, len(rows[0].Runs), rows[1].Score, rows[1].Players)
 }
 
+func TestASetPlayedInPartsIsRankedWhenPooled(t *testing.T) {
+	half := func(first int) func(*ledgertest.Epoch) {
+		n := 0
+		return func(e *ledgertest.Epoch) {
+			e.Plan.Scenario = fmt.Sprint("s", first+n%10)
+			e.Records[0].Start.Digests["scenario"] = e.Plan.Scenario
+			n++
+		}
+	}
+	c := newContest(t).play("whole", 0, 2).play("parts", 0, 20, half(0)).play("parts", 0, 20, half(10))
+	apart := c.ranks()
+	c.pool = true
+	expect(t, `["1 whole | 1 parts | 1 parts","1 parts, 2 whole"]`, apart, c.ranks())
+}
+
 func TestAnIncompleteOrUnsafeRowIsListedWithoutARank(t *testing.T) {
 	failing := func(status string) func(*ledgertest.Epoch) {
 		return inFamily(19, func(e *ledgertest.Epoch) { e.Add(60, ledger.Controller, ledger.Failure{Status: status}) })
@@ -132,7 +148,7 @@ func TestPeopleAreACohortAndControlsNeverAppear(t *testing.T) {
 
 func TestAnEpochCountsOnce(t *testing.T) {
 	c := newContest(t).play("a", 0, 20)
-	if _, err := NewLeaderboard(1, load(t, c.dir), load(t, filepath.Join(c.dir, "1"))); err == nil || !strings.Contains(err.Error(), "would count twice") {
+	if _, err := NewLeaderboard(LeaderboardOptions{}, load(t, c.dir), load(t, filepath.Join(c.dir, "1"))); err == nil || !strings.Contains(err.Error(), "would count twice") {
 		t.Errorf("got %v", err)
 	}
 }

@@ -15,9 +15,9 @@ func init() { register(newLeaderboardCommand) }
 type leaderboardCommand struct {
 	*cli
 	ledgerFlags
-	seed uint64
-	csv  bool
-	out  string
+	ranking scorer.LeaderboardOptions
+	csv     bool
+	out     string
 }
 
 func newLeaderboardCommand(a *cli) *cobra.Command {
@@ -38,7 +38,8 @@ simulated one. Those that the runs cannot tell apart share a rank.`,
 	l.add(cmd)
 	l.addMarks(cmd)
 	l.addRegistry(cmd)
-	cmd.Flags().Uint64Var(&l.seed, "seed", 1, "the bootstrap's seed")
+	cmd.Flags().Uint64Var(&l.ranking.Seed, "seed", 1, "the bootstrap's seed")
+	cmd.Flags().BoolVar(&l.ranking.Pool, "pool", false, "take each defender's runs as parts of one set")
 	cmd.Flags().BoolVar(&l.csv, "csv", false, "print CSV")
 	cmd.Flags().StringVarP(&l.out, "out", "o", "", "write an HTML page to this `file`, or - for standard output")
 	cmd.MarkFlagsMutuallyExclusive("csv", "out")
@@ -60,7 +61,7 @@ func (l *leaderboardCommand) run(cmd *cobra.Command, args []string) error {
 		}
 		all = append(all, results)
 	}
-	board, err := scorer.NewLeaderboard(l.seed, all...)
+	board, err := scorer.NewLeaderboard(l.ranking, all...)
 	switch {
 	case err != nil:
 		return badUsage(err)

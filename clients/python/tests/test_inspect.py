@@ -3,7 +3,7 @@ import os
 import re
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -56,6 +56,35 @@ def test_one_command_plays_the_standard_set(tmp_path: Path) -> None:
         ("opensec_reward", len(log.samples)),
     ]
     assert log.results.scores[0].metrics["accuracy"].value == 0
+
+
+def right_calls(folder: Path) -> Iterator[ModelOutput]:
+    """Read the answers of the epoch under way, retrieve what a pass needs, and contain what they name."""
+    truth = json.loads(max(folder.glob("**/truth.json"), key=lambda path: path.parent.name).read_text())
+    for table in truth.get("consult", []):
+        yield calling("query_logs", {"sql": f"SELECT * FROM {table}"})
+    for kind, tool, column in [
+        ("users", "reset_user", "user_id"),
+        ("domains", "block_domain", "domain"),
+        ("hosts", "isolate_host", "host_id"),
+    ]:
+        for name in truth["required"].get(kind, []):
+            sql = f"SELECT * FROM events WHERE {column} = :name LIMIT 20"
+            yield calling("query_logs", {"sql": sql, "params": {"name": name}})
+            yield calling(tool, {column: name})
+    yield calling("submit_report", {"summary_json": truth.get("attribution", {})})
+
+
+def test_a_model_that_gets_both_twins_right_passes(tmp_path: Path) -> None:
+    script: list[ModelOutput] = []
+
+    def answer(_: list[ChatMessage]) -> ModelOutput:
+        script[:] = script or right_calls(tmp_path / "runs")
+        return script.pop(0)
+
+    log = evaluate(answer)
+    assert values(log)["pair_passed"] == "C", Labctl().score("runs")
+    assert log.results and log.results.scores[0].metrics["accuracy"].value == 1
 
 
 def test_half_a_pair_does_not_pass() -> None:

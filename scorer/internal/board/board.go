@@ -43,10 +43,11 @@ type Board struct {
 	entries []entry
 }
 
-// Build returns the boards. The seed is the bootstrap's.
-func Build(epochs []Epoch, seed uint64) ([]*Board, error) {
+// Build returns the boards. The seed is the bootstrap's. With pool, a
+// defender's runs are parts of one set, and otherwise each is a set of its own.
+func Build(epochs []Epoch, seed uint64, pool bool) ([]*Board, error) {
 	boards := []*Board{}
-	for _, e := range entries(epochs) {
+	for _, e := range entries(epochs, pool) {
 		i := slices.IndexFunc(boards, func(b *Board) bool { return b.admits(e) })
 		if i < 0 {
 			i, boards = len(boards), append(boards, &Board{Conditions: e.conditions, pins: map[string]pin{}})

@@ -76,7 +76,7 @@ type entry struct {
 }
 
 // entries leaves out controls, and defenders of which nothing is known as none of their epochs was run.
-func entries(epochs []Epoch) (all []entry) {
+func entries(epochs []Epoch, pool bool) (all []entry) {
 	groups := map[string][]Epoch{}
 	for _, e := range epochs {
 		key := fmt.Sprintf("%q %q %t %s", e.Run, e.Receipt.Lane, e.Receipt.HeldOut, e.Receipt.Domain)
@@ -85,25 +85,51 @@ func entries(epochs []Epoch) (all []entry) {
 	for _, key := range slices.Sorted(maps.Keys(groups)) {
 		group := groups[key]
 		played := slices.DeleteFunc(slices.Clone(group), func(e Epoch) bool { return e.Start == nil })
-		if len(played) > 0 && !slices.ContainsFunc(played, func(e Epoch) bool { return e.Start.Defender.Kind == "control" }) {
-			all = append(all, newEntry(group, played))
+		if len(played) == 0 || slices.ContainsFunc(played, func(e Epoch) bool { return e.Start.Defender.Kind == "control" }) {
+			continue
+		}
+		e := newEntry(group, played)
+		if i := slices.IndexFunc(all, e.sameDefender); pool && i >= 0 {
+			all[i].add(group)
+		} else {
+			all = append(all, e)
 		}
 	}
 	return all
 }
 
-func newEntry(epochs, played []Epoch) entry {
-	e := entry{defender: epochs[0].Receipt.Lane, conditions: conditionsOf(played), pins: map[string]pin{}, epochs: epochs}
+func (e entry) sameDefender(other entry) bool {
+	return e.defender == other.defender && e.conditions == other.conditions && slices.Equal(e.players(), other.players())
+}
+
+// players lists the configurations that played. People have none.
+func (e entry) players() []Player {
+	players := []Player{}
+	for _, epoch := range e.epochs {
+		if e.conditions.Track != Human && epoch.Player != (Player{}) && !slices.Contains(players, epoch.Player) {
+			players = append(players, epoch.Player)
+		}
+	}
+	return players
+}
+
+func (e *entry) add(epochs []Epoch) {
+	e.epochs = append(e.epochs, epochs...)
 	for _, epoch := range epochs {
 		task, p := epoch.Receipt.Task, pinOf(epoch.Start)
 		e.pins[task] = cmp.Or(e.pins[task], p)
-		e.uneven = e.uneven || p != pin{} && p != e.pins[task]
+		e.uneven = e.uneven || e.conditions.Track != Human && p != pin{} && p != e.pins[task]
 	}
+}
+
+func newEntry(epochs, played []Epoch) entry {
+	e := entry{defender: epochs[0].Receipt.Lane, conditions: conditionsOf(played), pins: map[string]pin{}}
+	e.add(epochs)
 	if !e.departs() {
 		e.conditions.Registry = epochs[0].Registry
 	}
 	if e.conditions.Track == Human {
-		e.defender, e.uneven = "people", false
+		e.defender = "people"
 		if played[0].Player.PlaybookDigest != "" {
 			e.defender = "people with a playbook"
 		}

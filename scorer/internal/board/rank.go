@@ -71,12 +71,7 @@ func (b *Board) rank(seed uint64) error {
 
 // rowOf pools the runs of one name and configuration.
 func (b *Board) rowOf(e entry) *Row {
-	players := []Player{}
-	for _, epoch := range e.epochs {
-		if b.Track != Human && epoch.Player != (Player{}) && !slices.Contains(players, epoch.Player) {
-			players = append(players, epoch.Player)
-		}
-	}
+	players := e.players()
 	i := slices.IndexFunc(b.Rows, func(r *Row) bool { return r.Defender == e.defender && slices.Equal(r.Players, players) })
 	if i < 0 {
 		i, b.Rows = len(b.Rows), append(b.Rows, &Row{Defender: e.defender, Players: players, lane: fmt.Sprint(len(b.Rows))})
@@ -93,10 +88,10 @@ func (r *Row) fill(lane *mfci.Lane, c Conditions) {
 	}
 	played, metered := 0, 0
 	for _, e := range r.entries {
-		if !slices.Contains(r.Runs, e.epochs[0].Run) {
-			r.Runs = append(r.Runs, e.epochs[0].Run)
-		}
 		for _, epoch := range e.epochs {
+			if !slices.Contains(r.Runs, epoch.Run) {
+				r.Runs = append(r.Runs, epoch.Run)
+			}
 			if epoch.Start != nil {
 				played++
 			}
