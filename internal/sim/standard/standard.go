@@ -9,6 +9,7 @@ package standard
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -31,6 +32,15 @@ type Set struct {
 	Families []string
 	// HeldOut names the families that are held out. No public pair shows one.
 	HeldOut []string
+}
+
+// mark stands for the seed in names. Those of a set with a held-out part are
+// published, and must not show the seed from which it can be drawn again.
+func (s Set) mark() string {
+	if len(s.HeldOut) == 0 {
+		return fmt.Sprint("s", s.Seed)
+	}
+	return fmt.Sprintf("h%.3x", sha256.Sum256(fmt.Append(nil, s.Seed)))
 }
 
 // Families lists the families' names.
@@ -66,7 +76,7 @@ func Generate(r *inventory.Range, set Set) ([]*inventory.Scenario, error) {
 		// Company from the other split would give a held-out family away, or mark it as the one to watch.
 		company := slices.DeleteFunc(slices.Clone(deck), func(other *family) bool { return slices.Contains(set.HeldOut, other.name) != heldOut })
 		p := pair{
-			name: fmt.Sprintf("%s-s%d-%03d", f.name, set.Seed, i+1), number: i, seed: random.Uint64(),
+			name: fmt.Sprintf("%s-%s-%03d", f.name, set.mark(), i+1), number: i, seed: random.Uint64(),
 			family: f, company: pick(random, company), heldOut: heldOut,
 		}
 		for _, hostile := range []bool{true, false} {
