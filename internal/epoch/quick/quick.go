@@ -6,6 +6,7 @@ package quick
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -17,6 +18,7 @@ import (
 	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/epoch"
 	"labctl.invalid/labctl.git/internal/guest/remote"
+	"labctl.invalid/labctl.git/internal/ledger"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -32,10 +34,19 @@ func Labs(spec *inventory.Range, n int) ([]*epoch.Lab, error) {
 	if err != nil {
 		return nil, err
 	}
+	declared, err := json.Marshal(spec)
+	if err != nil {
+		return nil, err
+	}
+	var files []byte
+	for _, file := range rules.Files {
+		files = append(files, ledger.Digest(file.Data)...)
+	}
+	digests := map[string]string{"range": ledger.Digest(declared), "rules": ledger.Digest(files)}
 	labs := make([]*epoch.Lab, n)
 	for i := range labs {
 		w := &world{spec: spec, rules: rules}
-		labs[i] = &epoch.Lab{Spec: spec, Range: w, Watch: w.watch, Simulate: func() epoch.Actor { return &actor{world: w} }}
+		labs[i] = &epoch.Lab{Spec: spec, Range: w, Watch: w.watch, Digests: digests, Simulate: func() epoch.Actor { return &actor{world: w} }}
 	}
 	return labs, nil
 }
