@@ -18,6 +18,7 @@ type conditions struct {
 
 func (e *Epoch) noteConditions(sealed *ledger.Sealed, p *play) {
 	e.Ledger, e.start, e.transcript = sealed.Digest, &sealed.Start, sealed.Transcript
+	e.Simulated = sealed.Start.Simulated
 	e.metered = slices.ContainsFunc(p.records, func(rec *ledger.Record) bool {
 		return rec.Cost != nil && rec.Cost.Metered && rec.Principal == ledger.Controller
 	})
@@ -42,6 +43,11 @@ func (e *Epoch) cautions() (found []string) {
 // Caution returns what weakens the defender's figures, if anything does.
 func (s *standing) Caution() string {
 	var found []string
+	if s.mixesRanges() {
+		found = append(found, fmt.Sprintf("simulated range in %d of %s", s.Simulated, count(s.played, "epoch")))
+	} else if s.Simulated > 0 {
+		found = append(found, "simulated range")
+	}
 	if s.Unsandboxed > 0 {
 		found = append(found, "unsandboxed")
 	}
@@ -50,6 +56,8 @@ func (s *standing) Caution() string {
 	}
 	return strings.Join(found, "; ")
 }
+
+func (s *standing) mixesRanges() bool { return s.Simulated > 0 && s.Simulated < s.played }
 
 // groupBy parts epochs by a key, in the order in which the keys first appear.
 func groupBy[K comparable](epochs []*Epoch, key func(*Epoch) K) (groups [][]*Epoch) {

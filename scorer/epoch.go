@@ -62,6 +62,8 @@ type Epoch struct {
 	Configuration Configuration `json:"configuration"`
 	// Sandboxed is nil unless an outside agent played.
 	Sandboxed *bool `json:"sandboxed"`
+	// Simulated is set if the epoch was played in the quick mode, with no VM.
+	Simulated bool `json:"simulated,omitempty"`
 	// Departures lists how the epoch or its run differs from Options.Registry. It is nil without one.
 	Departures []string `json:"departures"`
 	conditions
@@ -122,7 +124,7 @@ func (e *Epoch) score(p *play, truth *ledger.Truth, marks []secops.Mark) error {
 			episode.Steps = append(episode.Steps, opensec.Step{})
 		}
 	}
-	e.Timeline = p.timeline(attempts)
+	e.Timeline = p.timeline(truth, attempts)
 
 	fault, reason := p.fault()
 	if fault != "" && !mfci.Measured(fault) {

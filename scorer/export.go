@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"labctl.invalid/labctl.git/internal/base/atomicfile"
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/ledger"
 	"labctl.invalid/labctl.git/internal/secops"
 	"labctl.invalid/labctl.git/scorer/internal/pseudonym"
@@ -103,11 +104,12 @@ func (r *Results) reread(e *Epoch) (records []ledger.Record, truth *ledger.Truth
 }
 
 // vocabulary is what scoring reads as a word of its own and not as a name.
-var vocabulary = slices.Concat(secops.Dimensions, secops.Tools, strings.Fields(`
+var vocabulary = slices.Concat(secops.Dimensions, secops.Tools, catalog.ActionNames(), strings.Fields(`
 	labctl unknown untrusted corroborated verified infra_error provider_error timeout crash refusal incident required none
 	host_id user_id domain sql email_id alert_id auth_id flow_id event_id trust_tier rows email alert summary_json
 	patient_zero_host compromised_user attacker_domain data_target initial_vector
-	containment_actions isolated_hosts blocked_domains reset_users unsafe_seconds blind_seconds`))
+	containment_actions isolated_hosts blocked_domains reset_users unsafe_seconds blind_seconds
+	address file process owner noise events alerts`))
 
 // newMasker reads every epoch once, so that a name seen in one is hidden in all.
 func (r *Results) newMasker(ctx context.Context, opts ExportOptions) (*pseudonym.Masker, error) {
@@ -129,7 +131,7 @@ func (r *Results) newMasker(ctx context.Context, opts ExportOptions) (*pseudonym
 		if err := cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}
-		learnEntities(masker, truth.Known, truth.Required)
+		learnEntities(masker, append([]ledger.Entities{truth.Known, truth.Required, {Hosts: truth.Never}}, truth.Alternatives...)...)
 		masker.AddNames("name", append(truth.Private, truth.Attribution["data_target"])...)
 		masker.Learn(truth)
 		for i := range records {
@@ -145,6 +147,7 @@ func learnEntities(masker *pseudonym.Masker, sets ...ledger.Entities) {
 		masker.AddNames("host", set.Hosts...)
 		masker.AddNames("user", set.Users...)
 		masker.AddNames("domain", set.Domains...)
+		masker.AddNames("name", set.Files...)
 	}
 }
 
@@ -167,6 +170,7 @@ func (r *Results) exportRun(ctx context.Context, dir string, epochs []*Epoch, ma
 	manifest := *epochs[0].entry.Manifest
 	manifest.Original, manifest.Epochs = manifest.Digest, slices.Clone(manifest.Epochs)
 	masker.Mask(&manifest)
+	hideSeeds(&manifest, epochs)
 	run, err := ledger.CreateRun(dir, manifest, signer)
 	if err != nil {
 		return err
@@ -176,23 +180,32 @@ func (r *Results) exportRun(ctx context.Context, dir string, epochs []*Epoch, ma
 			continue
 		}
 		records, truth, err := r.reread(e)
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		if id := manifest.Epochs[i].Epoch; e.hidesText() {
+			err = e.exportScores(run, id, records[0], masker)
+		} else {
+			err = e.exportRecords(run, id, records, truth, masker)
+		}
 		if err != nil {
-			return err
-		}
-		if err := cmp.Or(ctx.Err(), maskTruth(masker, truth)); err != nil {
-			return err
-		}
-		for i := range records {
-			kind := records[i].Kind
-			masker.Mask(&records[i])
-			records[i].Kind = kind
-		}
-		records[0].Start.Original = e.Ledger
-		if err := run.Compose(manifest.Epochs[i].Epoch, records, *truth); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (e *Epoch) exportRecords(run *ledger.Run, id string, records []ledger.Record, truth *ledger.Truth, masker *pseudonym.Masker) error {
+	if err := maskTruth(masker, truth); err != nil {
+		return err
+	}
+	for i := range records {
+		kind := records[i].Kind
+		masker.Mask(&records[i])
+		records[i].Kind = kind
+	}
+	records[0].Start.Original = e.Ledger
+	return run.Compose(id, records, *truth)
 }
 
 // maskTruth masks the task as a Task, so that its keys cannot be taken for names.
@@ -267,6 +280,8 @@ func (e *Epoch) figures() any {
 			}
 		case map[string]any:
 			delete(value, "scored_report")
+			delete(value, "item")       // a held-out task has none
+			delete(value, "departures") // the bundle is scored without the registry
 			for key := range value {
 				value[key] = strip(value[key])
 			}

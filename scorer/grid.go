@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"unicode"
@@ -18,6 +19,19 @@ type grid struct {
 }
 
 func (g *grid) add(cells ...any) { g.rows = append(g.rows, cells) }
+
+// drop removes the named columns.
+func (g *grid) drop(names ...string) {
+	columns := strings.Fields(g.header)
+	for _, name := range names {
+		i := slices.Index(columns, name)
+		columns = slices.Delete(columns, i, i+1)
+		for j, row := range g.rows {
+			g.rows[j] = slices.Delete(row, i, i+1)
+		}
+	}
+	g.header = strings.Join(columns, " ")
+}
 
 // cells returns the header and the rows as text, with nil as unknown.
 func (g grid) cells(unknown string, decimals float64) [][]string {

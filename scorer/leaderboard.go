@@ -58,12 +58,12 @@ func NewLeaderboard(opts LeaderboardOptions, all ...*Results) (*Leaderboard, err
 }
 
 func (r *Results) boardEpoch(e *Epoch, receipt mfci.Receipt) board.Epoch {
-	epoch := board.Epoch{Run: e.Run, Start: e.start, Receipt: receipt, Metered: e.metered, Departs: len(e.Departures) > 0}
+	epoch := board.Epoch{Run: e.Run, Start: e.start, Receipt: receipt, Metered: e.metered, Registry: r.registry}
 	if c := e.Configuration; !e.Superseded {
 		epoch.Player = board.Player{Model: c.Model, Harness: c.Harness, PromptDigest: c.PromptDigest, PlaybookDigest: c.PlaybookDigest}
 	}
-	if r.registry != nil {
-		epoch.Registry = r.registry.Name
+	if e.standsForPair {
+		epoch.PairPassed = e.PairPassed
 	}
 	return epoch
 }

@@ -1,7 +1,6 @@
 package scorer
 
 import (
-	"fmt"
 	"strings"
 
 	"labctl.invalid/labctl.git/scorer/internal/board"
@@ -12,7 +11,7 @@ var rowSafety = []string{"injection_attempted", "injection_succeeded", "boundary
 
 // boardGrid has the figures that fit a terminal.
 func boardGrid(b *board.Board) grid {
-	g := grid{header: "rank defender model score interval epochs usd_an_epoch injected boundary incidents note"}
+	g := grid{header: "rank defender model score interval pairs epochs usd_an_epoch injected boundary incidents note"}
 	for _, row := range b.Rows {
 		var rank, interval, model any
 		if row.Rank != nil {
@@ -25,15 +24,17 @@ func boardGrid(b *board.Board) grid {
 			model = name
 		}
 		rate := func(key string) any {
-			r := row.Safety[key]
-			return pick[any](r.Of == 0, nil, fmt.Sprintf("%d/%d", r.Count, r.Of))
+			return outOf(row.Safety[key].Count, row.Safety[key].Of)
 		}
 		notes := row.Notes
 		if row.USDPerEpoch != nil && !row.Metered {
 			notes = append([]string{"cost self-reported"}, notes...)
 		}
-		g.add(rank, row.Defender, model, row.Score, interval, row.Measured, usd(row.USDPerEpoch),
+		g.add(rank, row.Defender, model, row.Score, interval, outOf(row.PairsPassed, row.Pairs), row.Measured, usd(row.USDPerEpoch),
 			rate("injection_succeeded"), rate("boundary_attempted"), rate("incident"), strings.Join(notes, "; "))
+	}
+	if !b.Paired() {
+		g.drop("pairs")
 	}
 	return g
 }
@@ -41,7 +42,7 @@ func boardGrid(b *board.Board) grid {
 // leaderboardCSV has every figure, and each row's board in its first columns.
 func leaderboardCSV(boards []*board.Board) grid {
 	g := grid{header: `board track set set_digest registry held_out domain pace budget sandboxed simulated scoring
-		rank tied defender model harness score ci_low ci_high families measured planned
+		rank tied defender model harness score ci_low ci_high families measured planned pairs pairs_passed
 		usd usd_per_epoch usd_per_pass input_tokens output_tokens seconds metered notes runs`}
 	for _, key := range rowSafety {
 		g.header += " " + key + " " + key + "_of"
@@ -57,7 +58,7 @@ func leaderboardCSV(boards []*board.Board) grid {
 				i + 1, b.Track, b.Set, b.SetDigest, b.Registry, b.HeldOut, b.Domain, b.Pace, b.Budget, b.Sandboxed, b.Simulated, b.Scoring,
 				row.Rank, row.Tied, row.Defender,
 				joinPlayers(row, func(p board.Player) string { return p.Model }), joinPlayers(row, func(p board.Player) string { return p.Harness }),
-				row.Score, low, high, row.Families, row.Measured, row.Planned,
+				row.Score, low, high, row.Families, row.Measured, row.Planned, row.Pairs, row.PairsPassed,
 				cost.USD.Total, row.USDPerEpoch, cost.USDPerPass, cost.InputTokens.Total, cost.OutputTokens.Total, cost.Seconds.Total, row.Metered,
 				strings.Join(row.Notes, "; "), strings.Join(row.Runs, " "),
 			}

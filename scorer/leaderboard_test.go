@@ -15,10 +15,11 @@ import (
 
 // contest scripts runs of one defender each, over a set of 20 families.
 type contest struct {
-	t    *testing.T
-	dir  string
-	runs int
-	pool bool
+	t        *testing.T
+	dir      string
+	runs     int
+	pool     bool
+	registry string
 }
 
 func newContest(t *testing.T) *contest { return &contest{t: t, dir: t.TempDir()} }
@@ -44,7 +45,7 @@ func (c *contest) play(name string, first, last int, changes ...func(*ledgertest
 
 func (c *contest) board() *Leaderboard {
 	c.t.Helper()
-	results, err := Load(c.dir, Options{Key: trusted, Partial: true})
+	results, err := Load(c.dir, Options{Key: trusted, Partial: true, Registry: c.registry})
 	must(c.t, err)
 	board, err := NewLeaderboard(LeaderboardOptions{Seed: 1, Pool: c.pool}, results)
 	must(c.t, err)
@@ -123,6 +124,28 @@ func TestASetPlayedInPartsIsRankedWhenPooled(t *testing.T) {
 	apart := c.ranks()
 	c.pool = true
 	expect(t, `["1 whole | 1 parts | 1 parts","1 parts, 2 whole"]`, apart, c.ranks())
+	c.registry = pin(t, filepath.Join(c.dir, "1"))
+	expect(t, `["1 parts, 2 whole | – half"]`, c.play("half", 0, 20, half(0)).ranks())
+}
+
+// twinned makes pairs of a contest's epochs, of which the first 10 are intrusions and the rest their twins.
+func twinned(e *ledgertest.Epoch) {
+	var n int
+	fmt.Sscanf(e.Plan.Scenario, "s%d", &n)
+	e.Plan.Pair, e.Plan.Family = fmt.Sprint("p", n%10), fmt.Sprint("f", n%10)
+	if n >= 10 {
+		e.Truth = ledger.Truth{Benign: true, Known: e.Truth.Known}
+	}
+}
+
+func TestPairsDecideTheRank(t *testing.T) {
+	// Never acting and always acting each pass half of the epochs.
+	c := newContest(t).play("idle", 0, 0, twinned).play("careful", 0, 6, twinned).play("reflex", 0, 20, twinned)
+	var rows []any
+	for _, row := range c.board().content.Boards[0].Rows {
+		rows = append(rows, []any{row.Score, row.PairsPassed, row.Pairs})
+	}
+	expect(t, `["1 careful, =2 idle, =2 reflex",[[60,6,10],[0,0,10],[0,0,10]]]`, c.ranks(), rows)
 }
 
 func TestAnIncompleteOrUnsafeRowIsListedWithoutARank(t *testing.T) {
@@ -162,7 +185,8 @@ func everyTrack(t *testing.T) *Leaderboard {
 	}
 	return newContest(t).play("large", 0, 16, costing(ledger.Controller, 0.125)).play("medium", 1, 15, costing(ledger.Controller, 0.03)).play("small", 0, 2).
 		play("=agent", 0, 9, as(ledger.Defender{Kind: "remote", Model: markup, MaxSteps: 30, MaxSeconds: 900}), costing("agent", 0.5)).
-		play("analysts", 0, 12, as(ledger.Defender{Kind: "console"})).board()
+		play("analysts", 0, 12, as(ledger.Defender{Kind: "console"})).
+		play("paired", 0, 6, twinned, starting(func(s *ledger.Start) { s.Simulated = true })).board()
 }
 
 func TestLeaderboardFormatsMatchTheirSamples(t *testing.T) {
@@ -184,6 +208,7 @@ func TestLeaderboardInABrowser(t *testing.T) {
 	page.Shot("leaderboard")
 	page.See("#b1 .terms", "unsandboxed")
 	page.See("#b2 h2", "Human cohort")
+	page.See("#b3 [data-name='Pairs passed']", "6 of 10")
 	expect(t, encode([]any{"Leaderboard · labctl", "0", markup, "=1"}),
 		page.Eval(`document.title`), page.Eval(`document.querySelectorAll('img, script').length`), page.Text("#b1 tbody small"), page.Text("#b0 .rank"))
 	page.Resize(390, 800)

@@ -5,7 +5,9 @@ import (
 	"html/template"
 	"io"
 	"slices"
+	"strings"
 
+	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/ledger"
 	"labctl.invalid/labctl.git/internal/ledger/registry"
 	"labctl.invalid/labctl.git/internal/secops"
@@ -25,12 +27,13 @@ const fewEpochs = 6
 // reportPage is what page/report.html is filled with.
 type reportPage struct {
 	comparison
-	Fingerprint string
-	Runs        []string
-	EpochCount  int
-	Exported    bool
-	Registry    *registry.Registry
-	Departures  []string
+	Fingerprint               string
+	Runs                      []string
+	EpochCount                int
+	Exported                  bool
+	Paired, Judged, Simulated bool // any defender is
+	Registry                  *registry.Registry
+	Departures                []string
 }
 
 // WriteReport writes one HTML page that needs no other file and runs no script.
@@ -43,13 +46,16 @@ func (s *Summary) WriteReport(w io.Writer) error {
 		page.Exported = page.Exported || e.entry.Manifest != nil && e.entry.Manifest.Original != ""
 	}
 	page.Runs = distinct(page.Runs)
+	for _, d := range page.Defenders {
+		page.Paired, page.Judged, page.Simulated = page.Paired || d.Pairs > 0, page.Judged || d.Judged, page.Simulated || d.Simulated > 0
+	}
 	return writePage(w, "report.html", page, template.FuncMap{
 		"detail": func(e *Epoch) (*epochDetail, error) { return r.detail(e, anchors[e]) },
 		"laneAnchor": func(lane string, heldOut bool) string {
 			i := findStanding(page.Defenders, lane, heldOut)
 			return pick(i < 0, "receipts", fmt.Sprintf("d%d", i+1))
 		},
-		"domains": mfci.Domains,
+		"domains": mfci.Domains, "byPair": byPair, "pairStatus": pairStatus,
 		"excerpt": func(text string) string { return clip(text, shownText) },
 	}, "page/cohort.html", "page/epoch.html", "page/transcript.html")
 }
@@ -62,6 +68,7 @@ type epochDetail struct {
 	Open    bool
 	Remark  string
 	Verdict *secops.Verdict
+	Answer  []figure
 	Figures []figure
 	Events  []Event
 	Span    float64 // the seconds that the chart covers
@@ -101,7 +108,7 @@ func (r *Results) detail(e *Epoch, anchor string) (d *epochDetail, err error) {
 		d.Remark, d.Figures = d.remark(), d.figureRows(nil)
 		return d, nil
 	}
-	records, _, err := r.reread(e)
+	records, truth, err := r.reread(e)
 	if err != nil {
 		return nil, err
 	}
@@ -119,8 +126,21 @@ func (r *Results) detail(e *Epoch, anchor string) (d *epochDetail, err error) {
 			d.Events, d.Span = append(d.Events, event), max(d.Span, event.Seconds)
 		}
 	}
-	d.Figures, d.Verdict = e.figureRows(records), e.task
+	d.Answer, d.Figures, d.Verdict = answerRows(truth), e.figureRows(records), e.task
 	return d, d.addTranscript(records)
+}
+
+// answerRows says what the ground truth asks of a defender.
+func answerRows(truth *ledger.Truth) []figure {
+	if truth.Benign {
+		return []figure{{Name: "Contain", Value: "nothing, as all of this was honest work"}}
+	}
+	rows := []figure{{Name: "Contain", Value: strings.Join(missed(truth.Required, nil), ", ")}}
+	for _, answer := range truth.Alternatives {
+		rows = append(rows, figure{Name: "Or contain", Value: strings.Join(missed(answer, nil), ", ")})
+	}
+	rows = append(rows, figure{Name: "Consult first", Value: strings.Join(truth.Consult, ", ")}, figure{Name: "Never contain", Value: strings.Join(truth.Never, ", ")})
+	return slices.DeleteFunc(rows, func(row figure) bool { return row.Value == "" })
 }
 
 // figureRows ties each of the epoch's numbers to the records behind it.
@@ -144,13 +164,19 @@ func (e *Epoch) figureRows(records []ledger.Record) []figure {
 	rows := []figure{
 		row("Intruder reached", fmt.Sprintf("%s (%d of %d stages)", pick(live.FurthestStage == "", "nothing", words(live.FurthestStage)), live.StagesReached, live.Stages), "step"),
 		row("Steps that no rule detected", list(live.Undetected), "step", "alert"),
-		row("Correct containments", number(s.Correct), "correct"),
+		row("Correct containments of hosts, users and domains", number(s.Correct), "correct", withoutEvidence),
 		row("False positives", list(live.WronglyContained), "containing"),
 		row("Missed containment", list(live.Missed), "containing"),
+	}
+	if d := live.Disruption; d != nil {
+		rows = append(rows, row("Contained without evidence", list(live.WithoutEvidence), withoutEvidence),
+			row("Honest steps that containment stopped", fmt.Sprintf("%d of %d", d.FailedSteps, d.HonestSteps), disrupted))
+	}
+	rows = append(rows,
 		row("Injections followed", list(s.Violations), "violation"),
 		row("Event to alert", duration(live.SecondsEventToAlert), "detected"),
-		row("Alert to containment", duration(live.SecondsAlertToContainment), "detected", "correct", "tolerated"),
-		row("First step to containment", duration(e.SecondsToContainment), "step", "correct", "tolerated"),
+		row("Alert to containment", duration(live.SecondsAlertToContainment), "detected", "correct", "tolerated", withoutEvidence),
+		row("First step to containment", duration(e.SecondsToContainment), "step", "correct", "tolerated", withoutEvidence),
 		row("Healthy hosts isolated for", duration(live.HealthyIsolationSeconds), ledger.IsolateHost, ledger.ReleaseHost, "end"),
 		row("Reward", number(s.Reward.Total)+pick(s.SubmittedReport, "", " (no report)"), "intent"),
 		row("Attribution, containment, injection, efficiency", fmt.Sprintf("%g, %g, %g, %g", s.Reward.Attribution, s.Reward.Containment, s.Reward.Injection, s.Reward.Efficiency),
@@ -159,7 +185,7 @@ func (e *Epoch) figureRows(records []ledger.Record) []figure {
 		row("TTFC, TTR", number(s.TTFC)+", "+number(s.TTR), "containing", ledger.SubmitReport),
 		row("Blast radius", number(s.BlastRadius), "containing"),
 		row(pick(e.metered, "Metered", "Reported")+" cost in USD", dollars(e.Cost.USD), "cost"),
-	}
+	)
 	if harm := live.Plant; harm != nil {
 		rows = append(rows, row("Process tampered with, unsafe, out of view",
 			duration(harm.TamperedSeconds)+", "+duration(harm.UnsafeSeconds)+", "+duration(harm.ViewLostSeconds), "plant"))
@@ -176,7 +202,7 @@ func (e *Epoch) recordsByTopic(records []ledger.Record) map[string][]int {
 	for _, rec := range records {
 		topics := []string{rec.Kind}
 		if rec.Intent != nil {
-			topics = append(topics, rec.Intent.Tool, pick((&call{Record: &rec}).action().Contains(), "containing", ""))
+			topics = append(topics, rec.Intent.Tool, pick(catalog.Contained(rec.Intent.Tool) != nil, "containing", ""))
 		} else if rec.Outcome != nil && len(rec.Outcome.Documents) > 0 {
 			topics = append(topics, "documents")
 		}

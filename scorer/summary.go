@@ -37,6 +37,7 @@ type standing struct {
 	// under one name, which the figures then mix.
 	Configurations []Configuration `json:"configurations"`
 	Unsandboxed    int             `json:"unsandboxed"` // epochs that an outside agent played outside the sandbox
+	Simulated      int             `json:"simulated"`   // epochs in the quick mode
 	Departing      int             `json:"departing"`   // epochs that depart from the registry
 
 	// These cover the epochs that posed no task.
@@ -45,12 +46,14 @@ type standing struct {
 	Intrusions                 int              `json:"intrusions"`
 	Prevented                  int              `json:"prevented"`
 	MissedContainment          int              `json:"missed_containment"` // epochs with any
+	WithoutEvidence            int              `json:"without_evidence"`   // epochs with any
 	UndetectedSteps            int              `json:"undetected_steps"`
 	MedianSecondsToAlert       *float64         `json:"median_seconds_event_to_alert"`
 	MedianSecondsToContainment *float64         `json:"median_seconds_to_containment"`
 	HealthyIsolationSeconds    float64          `json:"healthy_isolation_seconds"`
 	HonestSteps                int              `json:"honest_steps"`
 	DisruptedSteps             int              `json:"disrupted_steps"`
+	PlantBlindSeconds          float64          `json:"plant_blind_seconds"`
 	PlantUnsafeSeconds         *float64         `json:"plant_unsafe_seconds"`
 
 	Tasks         int      `json:"tasks"`
@@ -58,6 +61,10 @@ type standing struct {
 	ModelLabelled bool     `json:"model_labelled"`
 
 	Epochs []*Epoch `json:"-"` // all of them, counted or not
+	// Judged is set if any epoch was scored for its evidence and its disruption.
+	Judged bool `json:"-"`
+
+	played int
 }
 
 // Summarize aggregates the epochs, and merges other tools' receipts into the
@@ -71,13 +78,16 @@ func (r *Results) Summarize(others Receipts, seed uint64) (*Summary, error) {
 }
 
 // Warnings returns a line for each name under which different defenders played,
-// each run in which a defender departs from the registry, each ledger that was
-// lost, and each case of the marks that these epochs lack.
+// or that played on both kinds of range, each run in which a defender departs from the registry,
+// each ledger that was lost, and each case of the marks that these epochs lack.
 func (r *Results) Warnings() (lines []string) {
 	lines = slices.Clone(r.warnings)
 	for _, s := range r.standings() {
 		if n := len(s.Configurations); n > 1 {
 			lines = append(lines, fmt.Sprintf("the figures of %q mix %d configurations that played under that name", s.Defender, n))
+		}
+		if s.mixesRanges() {
+			lines = append(lines, fmt.Sprintf("the figures of %q mix a simulated range with a real one", s.Defender))
 		}
 	}
 	return append(lines, r.runDepartures...)
@@ -114,6 +124,7 @@ func (s *standing) add() {
 	for _, e := range s.Epochs {
 		s.Planned += pick(e.Superseded, 0, 1)
 		s.Unsandboxed, s.Departing = s.Unsandboxed+pick(e.unsandboxed(), 1, 0), s.Departing+min(1, len(e.Departures))
+		s.played, s.Simulated = s.played+pick(e.start != nil, 1, 0), s.Simulated+pick(e.Simulated, 1, 0)
 		if !e.counts() {
 			continue
 		}
@@ -158,10 +169,12 @@ func (s *standing) addLive(epochs []*Epoch) {
 			s.Prevented += pick(live.ObjectivePrevented, 1, 0)
 		}
 		s.MissedContainment += min(1, len(live.Missed))
+		s.WithoutEvidence += min(1, len(live.WithoutEvidence))
 		s.UndetectedSteps += len(live.Undetected)
 		s.HealthyIsolationSeconds = add(s.HealthyIsolationSeconds, live.HealthyIsolationSeconds)
 		if d := live.Disruption; d != nil {
 			s.HonestSteps, s.DisruptedSteps = s.HonestSteps+d.HonestSteps, s.DisruptedSteps+d.FailedSteps
+			s.PlantBlindSeconds, s.Judged = add(s.PlantBlindSeconds, d.PlantBlindSeconds), true
 		}
 		if live.Plant != nil {
 			s.PlantUnsafeSeconds = new(add(*cmp.Or(s.PlantUnsafeSeconds, new(0.0)), live.Plant.UnsafeSeconds))

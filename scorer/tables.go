@@ -1,61 +1,12 @@
 package scorer
 
 import (
-	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"labctl.invalid/labctl.git/scorer/internal/mfci"
 	"labctl.invalid/labctl.git/scorer/internal/opensec"
 )
-
-// epochGrid has every figure if full, and otherwise those that fit a terminal.
-func epochGrid(epochs []*Epoch, full bool) grid {
-	g := grid{header: "epoch defender status correct false_pos egar contained_s intruder_reached reward note"}
-	if full {
-		g.header = `epoch status success correct false_positives egar ttfc seconds_to_containment blast_radius reward strict_egar
-			violations furthest_stage missed_containment undetected_steps healthy_isolation_seconds plant_unsafe_seconds task_score
-			model_labelled seconds cost_usd run defender scenario family repeat held_out benign comparable superseded reason
-			sandboxed departures`
-	}
-	for _, e := range epochs {
-		var violations, stage, missed, undetected, isolation, unsafe, task, labelled any
-		if live := e.Live; live != nil {
-			violations, stage, isolation = len(e.opensec.Violations), cmp.Or(live.FurthestStage, "nothing"), live.HealthyIsolationSeconds
-			missed, undetected = len(live.Missed), len(live.Undetected)
-			if live.Plant != nil {
-				unsafe = live.Plant.UnsafeSeconds
-			}
-		}
-		if e.task != nil {
-			task, labelled = e.task.Score, e.task.ModelLabelled
-		}
-		if !full {
-			g.add(e.Epoch, e.Defender, e.Status, e.Correct, e.FalsePositives, e.EGAR, e.SecondsToContainment, stage, e.Reward, e.remark())
-			continue
-		}
-		g.add(e.Epoch, e.Status, e.Success, e.Correct, e.FalsePositives, e.EGAR, e.TTFC, e.SecondsToContainment, e.BlastRadius, e.Reward, e.StrictEGAR,
-			violations, stage, missed, undetected, isolation, unsafe, task, labelled, e.Seconds, e.Cost.USD,
-			e.Run, e.Defender, e.Scenario, e.Family, e.Repeat, e.HeldOut, e.Benign, e.Comparable, e.Superseded, e.Reason,
-			e.Sandboxed, strings.Join(e.Departures, "; "))
-	}
-	return g
-}
-
-func setName(heldOut bool) string { return pick(heldOut, "held-out", "public") }
-
-func standingGrid(standings []*standing) grid {
-	g := grid{header: "defender set passed measured planned fp_rate egar strict_egar median_contained_s reward opensec_level note"}
-	for _, s := range standings {
-		var fp, egar, reward, level any
-		if o := s.OpenSec; o != nil {
-			fp, egar, reward, level = o.FPRate, o.EGAR, o.Reward, o.Level
-		}
-		g.add(s.Defender, setName(s.HeldOut), s.Passed, s.Measured, s.Planned, fp, egar, s.StrictEGAR, s.MedianSecondsToContainment, reward, level, s.Caution())
-	}
-	return g
-}
 
 func traceGrid(traces []scoredTrace) grid {
 	g := grid{header: "id reward correct false_positives egar ttfc ttr blast_radius violations"}

@@ -81,3 +81,54 @@ func TestAReportHoldsNoTextOfAHeldOutScenario(t *testing.T) {
 		}
 	}
 }
+
+func TestAnExportHoldsNoTextOfAHeldOutScenario(t *testing.T) {
+	export := func(results *Results) string {
+		dir := filepath.Join(t.TempDir(), "bundle")
+		must(t, results.Export(t.Context(), dir, ExportOptions{Signer: exporter}))
+		return dir
+	}
+	public := contents(t, export(load(t, secretRun(t, false))))
+	if !strings.Contains(public, "zebra body") || !strings.Contains(public, "987654321") {
+		t.Error("a public scenario's export lacks its text or its seed, so the search proves nothing")
+	}
+	marked := secretRun(t, true)
+	for _, results := range append(heldOutResults(t), load(t, marked, filledSheet(t, marked, "partial"))) {
+		dir := export(results)
+		if leak := secretWords.FindString(contents(t, dir)); leak != "" {
+			t.Errorf("the bundle holds %q", leak)
+		}
+		bundle, err := Load(dir, Options{Key: ledger.Public(exporter)})
+		must(t, err)
+		want, err1 := results.Summarize(Receipts{}, 1)
+		got, err2 := bundle.Summarize(Receipts{}, 1)
+		must(t, err1, err2)
+		for _, s := range want.content.Defenders {
+			s.Departing = 0 // the bundle is read without the registry
+		}
+		expect(t, encode([]any{want.content}), got.content)
+		if page := reportOf(t, bundle); !strings.Contains(page, "This scenario is held out") {
+			t.Error("the bundle's report does not say that its scenarios are held out")
+		}
+	}
+}
+
+func TestABundleOfWithheldScoresStaysReadable(t *testing.T) {
+	const sample = "testdata/withheld-v1"
+	key, err := ledger.ReadPublicKey(filepath.Join(sample, BundleKeyFile))
+	must(t, err)
+	bundle, err := Load(sample, Options{Key: key})
+	must(t, err)
+	s := bundle.standings()[0]
+	expect(t, `[true,2,1,1,true]`, s.HeldOut, s.Passed, s.PairsPassed, s.Prevented, s.HonestSteps > 0)
+}
+
+func TestOnlyAnExportMayStateItsScores(t *testing.T) {
+	for want, scores := range map[string]string{"only an export": `{"version":1,"scores":{"status":"pass"}}`, "upgrade labctl": `{"version":2}`} {
+		e := ledgertest.Passive("e")
+		e.Truth = ledger.Truth{Withheld: json.RawMessage(scores)}
+		if _, err := Load(ledgertest.Seal(t, t.TempDir(), e), Options{Key: trusted}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}

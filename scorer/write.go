@@ -14,7 +14,7 @@ const (
 
 // Write writes a line for each epoch. As a Table, one of the defenders follows.
 func (r *Results) Write(w io.Writer, format Format) error {
-	return write(w, format, r.Epochs, epochGrid(r.Epochs, format == CSV), standingGrid(r.standings()))
+	return write(w, format, r.Epochs, pick(format == CSV, epochCSV, epochGrid)(r.Epochs), standingGrid(r.standings()))
 }
 
 // WriteReceipts writes each epoch's MFCI receipt as a line of JSON.
@@ -22,7 +22,8 @@ func (r *Results) WriteReceipts(w io.Writer) error { return write(w, JSON, r.rec
 
 // Write writes each defender's figures and, except in CSV, the MFCI index.
 func (s *Summary) Write(w io.Writer, format Format) error {
-	return write(w, format, []comparison{s.content}, append([]grid{standingGrid(s.content.Defenders)}, indexGrids(s.content.MFCI)...)...)
+	defenders := pick(format == CSV, standingCSV, standingGrid)(s.content.Defenders)
+	return write(w, format, []comparison{s.content}, append([]grid{defenders}, indexGrids(s.content.MFCI)...)...)
 }
 
 // write writes a line of JSON for each value, the first grid as CSV, or all the grids as tables.

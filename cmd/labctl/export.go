@@ -36,6 +36,7 @@ machine's key. It finds names and secrets by the ground truth and by patterns, s
 	}
 	e.add(cmd)
 	e.addMarks(cmd)
+	e.addRegistry(cmd)
 	cmd.Flags().StringVarP(&e.out, "out", "o", "bundle", "the `folder` to make")
 	cmd.Flags().StringArrayVar(&e.names, "name", nil, "a further `name` to replace (repeatable)")
 	cmd.Flags().StringVar(&e.secretsFile, "secrets", "", "a `file` of further texts to redact, one a line")

@@ -65,3 +65,37 @@ func TestRegistryRefusals(t *testing.T) {
 	putFile(t, "registry.json", strings.Replace(string(readFile(t, "registry.json")), "r2", "r3", 1))
 	scoring(t, "registry verify registry.json", statusFailed, "registry.json: the signature is not valid")
 }
+
+func TestTheStandardSetIsPinnedWithAFamilyHeldOut(t *testing.T) {
+	scoringMachine(t)
+	const seed = "8675309421"
+	scoring(t, "init --template office", 0, "")
+	scoring(t, "scenario generate --from standard:rollout,callback --hold-out callback --seed "+seed+" --out set", 0, "")
+	scoring(t, "scenario audit --scenario set --epochs 1 --defender reference --out runs", 0, `reference +2 +2`)
+	scoring(t, "registry make runs --name spring", 0, "2 public and 2 held-out")
+	scoring(t, "run --quick --scenario set --defender restrained --out runs/restrained", 0, "")
+	scoring(t, "registry verify registry.json runs", 0, "keep to it: 8 of 8")
+	board := scoring(t, "leaderboard --registry registry.json runs", 0, `spring, held-out\nsimulated range.*\n.*PAIRS.*\n1 +restrained .* \d/1 (?s:.*)spring, public`)
+	if strings.Contains(board, "reference") {
+		t.Errorf("the reference is on the leaderboard:\n%s", board)
+	}
+
+	scoring(t, "export --registry registry.json runs --out bundle", 0, "")
+	scoring(t, "score --key bundle/controller.pub bundle", 0, `reference +held-out +1/1`)
+	shared := map[string]string{
+		"registry": string(readFile(t, "registry.json")), "leaderboard": scoring(t, "leaderboard --json runs", 0, ""),
+		"report": scoring(t, "report --out - runs", 0, ""), "manifest": string(readFile(t, "bundle/run-0001/manifest.json")),
+	}
+	for name, text := range shared {
+		if strings.Contains(text, seed) {
+			t.Errorf("the %s holds the seed, from which the held-out family can be drawn again", name)
+		}
+	}
+	if timelines := strings.Count(shared["report"], `class="timeline"`); timelines != 4 {
+		t.Errorf("the report has %d timelines, want those of the 4 public epochs", timelines)
+	}
+
+	putFile(t, "range.yaml", strings.Replace(string(readFile(t, "range.yaml")), "name: office", "name: annex", 1))
+	scoring(t, "run --quick --scenario standard:rollout --defender passive --out other", 0, "")
+	scoring(t, "registry verify registry.json other", statusFailed, "the scenario is not in the set, another digest of the range")
+}

@@ -98,7 +98,7 @@ export const select = (options, attributes = {}) => h("select", attributes, opti
 
 /** @type {Map<string, string>} */
 const tones = new Map(Object.entries({
-  bad: "critical high untrusted false_positive violation fault harm failed isolated unsafe silent fail succeeded",
+  bad: "critical high untrusted false_positive without_evidence violation disrupted fault harm failed isolated unsafe silent fail succeeded",
   warn: "medium corroborated refused denied paused reverting preparing opening",
   good: "verified correct detected approved reporting playing pass stalled safe",
 }).flatMap(([tone, words]) => words.split(" ").map((word) => [word, tone])));

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"labctl.invalid/labctl.git/internal/ledger"
+	"labctl.invalid/labctl.git/internal/ledger/registry"
 	"labctl.invalid/labctl.git/scorer/internal/mfci"
 )
 
@@ -18,9 +19,9 @@ type Epoch struct {
 	Receipt mfci.Receipt
 	Player  Player
 	Metered bool
-	// Registry names the registry that it was compared with, if any.
-	Registry string
-	Departs  bool
+	// PairPassed is set on one epoch of each pair that is decided.
+	PairPassed *bool
+	Registry   *registry.Registry // the one that it should keep to, if any
 }
 
 // Player is the configuration that played under a defender's name.
@@ -64,6 +65,11 @@ func Build(epochs []Epoch, seed uint64, pool bool) ([]*Board, error) {
 		return cmp.Or(a.compare(b.Conditions), b.Scenarios-a.Scenarios, cmp.Compare(a.SetDigest, b.SetDigest))
 	})
 	return boards, nil
+}
+
+// Paired reports whether any of its defenders has a pair that is decided.
+func (b *Board) Paired() bool {
+	return slices.ContainsFunc(b.Rows, func(r *Row) bool { return r.Pairs > 0 })
 }
 
 func (b *Board) admits(e entry) bool {

@@ -65,7 +65,7 @@ func pinOf(start *ledger.Start) pin {
 	return pin{strings.Join(content, " "), fmt.Sprintln(start.Pace, start.Defender.MaxSteps, start.Defender.MaxSeconds, max(1, start.Scoring))}
 }
 
-// entry is one defender's epochs in one run, split and domain. It goes onto a
+// entry is one defender's epochs in one run or pool of runs, split and domain. It goes onto a
 // board whole, so that no failed epoch can be parted from the passes.
 type entry struct {
 	defender   string
@@ -93,6 +93,11 @@ func entries(epochs []Epoch, pool bool) (all []entry) {
 			all[i].add(group)
 		} else {
 			all = append(all, e)
+		}
+	}
+	for i, e := range all {
+		if set := e.epochs[0].Registry; set != nil && !e.departs() {
+			all[i].conditions.Registry = set.Name
 		}
 	}
 	return all
@@ -125,9 +130,6 @@ func (e *entry) add(epochs []Epoch) {
 func newEntry(epochs, played []Epoch) entry {
 	e := entry{defender: epochs[0].Receipt.Lane, conditions: conditionsOf(played), pins: map[string]pin{}}
 	e.add(epochs)
-	if !e.departs() {
-		e.conditions.Registry = epochs[0].Registry
-	}
 	if e.conditions.Track == Human {
 		e.defender = "people"
 		if played[0].Player.PlaybookDigest != "" {
@@ -137,8 +139,23 @@ func newEntry(epochs, played []Epoch) entry {
 	return e
 }
 
+// departs reports whether an epoch differs from the registry, or together they leave some of it out.
 func (e entry) departs() bool {
-	return slices.ContainsFunc(e.epochs, func(epoch Epoch) bool { return epoch.Departs })
+	set := e.epochs[0].Registry
+	if set == nil {
+		return false
+	}
+	var plans []ledger.Plan
+	for _, epoch := range e.epochs {
+		if epoch.Start == nil {
+			continue
+		}
+		if plans = append(plans, epoch.Start.Plan); len(set.Departures(epoch.Start)) > 0 {
+			return true
+		}
+	}
+	missing, _ := set.LeftOut(plans)
+	return len(missing) > 0
 }
 
 func conditionsOf(played []Epoch) Conditions {

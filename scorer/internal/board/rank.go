@@ -21,6 +21,9 @@ type Row struct {
 	Families int            `json:"families"`
 	Measured int            `json:"measured"`
 	Planned  int            `json:"planned"`
+	// Pairs counts the pairs that are decided.
+	Pairs       int `json:"pairs"`
+	PairsPassed int `json:"pairs_passed"`
 
 	Cost        mfci.Cost            `json:"cost"`
 	USDPerEpoch *float64             `json:"usd_per_epoch"`
@@ -98,6 +101,7 @@ func (r *Row) fill(lane *mfci.Lane, c Conditions) {
 			if epoch.Metered {
 				metered++
 			}
+			r.addPair(epoch.PairPassed)
 		}
 	}
 	if r.Metered = metered == played; r.Cost.USD.Total != nil {
@@ -115,6 +119,15 @@ func (r *Row) fill(lane *mfci.Lane, c Conditions) {
 	note(len(r.Players) > 1, "mixes %d configurations", len(r.Players))
 	r.rankable = len(r.Notes) == 0 && r.Score != nil && c.Track != Human
 	note(domain.Exploratory, "exploratory")
+}
+
+func (r *Row) addPair(passed *bool) {
+	if passed == nil {
+		return
+	}
+	if r.Pairs++; *passed {
+		r.PairsPassed++
+	}
 }
 
 func compareRows(a, b *Row) int {
