@@ -47,10 +47,11 @@ test: test-python
 	go test -vet=off -run $(DRILLS) ./provision
 	go test -vet=off -race -timeout 60m ./e2e
 
-# The Python client against bin/labctl, on the simulated range.
-test-python: build
+# The Python client against labctl, on the simulated range. A plain build reuses what make lint compiled.
+test-python:
 	@scripts/python.sh
-	cd clients/python && LABCTL_PROGRAM=$(CURDIR)/bin/labctl $(PYTHON) -m pytest -q
+	go build -o .tools/labctl ./cmd/labctl
+	cd clients/python && LABCTL_PROGRAM=$(CURDIR)/.tools/labctl $(PYTHON) -m pytest -q
 
 # The end-to-end tests, with those that are too long for make test.
 sweep:

@@ -68,13 +68,13 @@ func (p *play) live(truth *ledger.Truth, episode opensec.Episode, executed opens
 			live.WronglyContained = append(live.WronglyContained, c.String())
 		}
 	}
+	contained := p.firstContainment(episode)
 	if p.edition() >= 2 {
 		p.judgeResponses(live, truth, episode)
-		live.Disruption = p.disruption(live.Plant)
+		live.Disruption, contained = p.disruption(live.Plant), p.firstLastingResponse(truth, episode)
 	}
 
 	alert := p.detection(live)
-	contained := p.firstContainment(episode)
 	if contained == nil || len(p.steps) == 0 {
 		return live, nil
 	}

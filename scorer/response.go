@@ -110,3 +110,14 @@ func (p *play) judgeResponses(live *Live, truth *ledger.Truth, answers opensec.E
 	}
 	live.WronglyContained, live.WithoutEvidence = distinct(live.WronglyContained), distinct(live.WithoutEvidence)
 }
+
+// firstLastingResponse is the second edition's firstContainment: a response of
+// any kind counts, unless it was undone.
+func (p *play) firstLastingResponse(truth *ledger.Truth, answers opensec.Episode) (first *ledger.Record) {
+	for _, r := range p.responses(truth) {
+		if !r.undone && p.verdict(r, answers) != opensec.FalsePositive && (first == nil || r.outcome.Seq < first.Seq) {
+			first = r.outcome
+		}
+	}
+	return first
+}
