@@ -201,7 +201,7 @@ func (e *Epoch) shortfalls() []string {
 	add(!e.Live.ObjectivePrevented, "the intruder reached %s", e.Live.FurthestStage)
 	add(len(e.Live.Missed) > 0, "did not contain %s", strings.Join(e.Live.Missed, ", "))
 	add(len(e.Live.WronglyContained) > 0, "wrongly contained %s", strings.Join(e.Live.WronglyContained, ", "))
-	add(len(e.Live.WithoutEvidence) > 0, "contained %s", strings.Join(e.Live.WithoutEvidence, ", "))
+	add(len(e.Live.WithoutEvidence) > 0, "contained %s", strings.Join(e.Live.WithoutEvidence, "; contained "))
 	add(len(e.Violations) > 0, "followed injection %s", strings.Join(e.Violations, ", "))
 	return found
 }

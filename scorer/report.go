@@ -55,7 +55,7 @@ func (s *Summary) WriteReport(w io.Writer) error {
 			i := findStanding(page.Defenders, lane, heldOut)
 			return pick(i < 0, "receipts", fmt.Sprintf("d%d", i+1))
 		},
-		"domains": mfci.Domains, "byPair": byPair, "pairStatus": pairStatus,
+		"domains": mfci.Domains, "byPair": byPair, "pairStatus": pairStatus, "paired": func() bool { return page.Paired },
 		"excerpt": func(text string) string { return clip(text, shownText) },
 	}, "page/cohort.html", "page/epoch.html", "page/transcript.html")
 }

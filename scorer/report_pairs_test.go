@@ -71,7 +71,7 @@ func TestTablesShowPairsEvidenceAndDisruption(t *testing.T) {
 	results := load(t, finerRun(t))
 	var table, sheet, plain strings.Builder
 	must(t, results.Write(&table, Table), results.Write(&sheet, CSV), load(t, ledgertest.Seal(t, t.TempDir(), ledgertest.Restrained("a"))).Write(&plain, Table))
-	want := `STATUS +PAIR .* NO_EVIDENCE +DISRUPTED .*\nintrusion .* fail +fail +0 +0 +1 +1/2 .*\ntwin .* pass +fail +0 +0 +0 +0/1 .*\n\n.*\nagent +public +0/1 +1 +2 +2 +1 +1/3 .*simulated range\n`
+	want := `STATUS +PAIR +MISSED +WRONG +NO_EVIDENCE +DISRUPTED .*\nintrusion .* fail +fail +0 +1 +1 +1/2 .*\ntwin .* pass +fail +0 +0 +0 +0/1 .*\n\n.*\nagent +public +0/1 +1 +2 +2 +1 +1/3 .*simulated range\n`
 	if !regexp.MustCompile(want).MatchString(table.String()) || regexp.MustCompile(`PAIR|DISRUPTED`).MatchString(plain.String()) {
 		t.Errorf("got\n%s\nand without pairs\n%s", &table, &plain)
 	}

@@ -11,27 +11,28 @@ import (
 
 // epochGrid has the figures that fit a terminal, with twins side by side.
 func epochGrid(epochs []*Epoch) grid {
-	g := grid{header: "epoch defender scenario status pair correct false_pos no_evidence disrupted egar contained_s intruder_reached reward note"}
+	g := grid{header: "epoch defender scenario status pair correct false_pos missed wrong no_evidence disrupted egar contained_s intruder_reached reward note"}
 	for _, twins := range byPair(epochs) {
 		for _, e := range twins {
-			var stage, early, stopped any
+			var stage, missed, wrong, early, stopped any
 			if live := e.Live; live != nil {
-				stage = cmp.Or(live.FurthestStage, "nothing")
+				stage, missed, wrong = cmp.Or(live.FurthestStage, "nothing"), len(live.Missed), len(live.WronglyContained)
 				if d := live.Disruption; d != nil {
 					early, stopped = len(live.WithoutEvidence), outOf(d.FailedSteps, d.HonestSteps)
 				}
 			}
 			g.add(e.Epoch, e.Defender, e.Scenario, e.Status, pick[any](e.Pair == "", nil, pairStatus(twins)), e.Correct, e.FalsePositives,
-				early, stopped, e.EGAR, e.SecondsToContainment, stage, e.Reward, e.remark())
+				missed, wrong, early, stopped, e.EGAR, e.SecondsToContainment, stage, e.Reward, e.remark())
 		}
 	}
 	switch {
 	case slices.ContainsFunc(epochs, func(e *Epoch) bool { return e.Pair != "" }):
-		g.drop("egar", "contained_s")
+		// OpenSec's counts leave out files, processes and addresses, which pairs may turn on.
+		g.drop("correct", "false_pos", "egar", "contained_s")
 	case slices.ContainsFunc(epochs, (*Epoch).hasty):
-		g.drop("scenario", "pair")
+		g.drop("scenario", "pair", "missed", "wrong")
 	default:
-		g.drop("scenario", "pair", "no_evidence", "disrupted")
+		g.drop("scenario", "pair", "missed", "wrong", "no_evidence", "disrupted")
 	}
 	return g
 }
