@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -130,8 +131,7 @@ func TestASetPlayedInPartsIsRankedWhenPooled(t *testing.T) {
 
 // twinned makes pairs of a contest's epochs, of which the first 10 are intrusions and the rest their twins.
 func twinned(e *ledgertest.Epoch) {
-	var n int
-	fmt.Sscanf(e.Plan.Scenario, "s%d", &n)
+	n, _ := strconv.Atoi(strings.TrimPrefix(e.Plan.Scenario, "s"))
 	e.Plan.Pair, e.Plan.Family = fmt.Sprint("p", n%10), fmt.Sprint("f", n%10)
 	if n >= 10 {
 		e.Truth = ledger.Truth{Benign: true, Known: e.Truth.Known}
