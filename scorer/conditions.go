@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"labctl.invalid/labctl.git/internal/ledger"
+	"labctl.invalid/labctl.git/scorer/internal/board"
 )
 
 // conditions are what an epoch was played under. They change none of its scores.
@@ -55,6 +56,11 @@ func (s *standing) Caution() string {
 		found = append(found, fmt.Sprintf("departs from the registry in %d of %s", s.Departing, count(len(s.Epochs), "epoch")))
 	}
 	return strings.Join(found, "; ")
+}
+
+// Control reports whether the defender is one of those that check a set.
+func (s *standing) Control() bool {
+	return slices.ContainsFunc(s.Configurations, func(c Configuration) bool { return c.Kind == board.Control })
 }
 
 func (s *standing) mixesRanges() bool { return s.Simulated > 0 && s.Simulated < s.played }

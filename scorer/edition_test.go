@@ -151,6 +151,15 @@ func TestDisruptionCountsOnlyTheControllersNotesAndFailsNothing(t *testing.T) {
 	expect(t, `[{"honest_steps":2,"failed_steps":1,"plant_blind_seconds":3}]`, e.Live.Disruption)
 }
 
+func TestAnAlertOnAnHonestUserDetectsNoStep(t *testing.T) {
+	undetected := func(edition int, user, technique string) int {
+		alert := ledger.Alert{Host: "ws01", User: user, Techniques: []string{technique}}
+		return len(scoreOne(t, inEdition(edition, foothold().Add(4, ledger.Controller, alert))).Live.Undetected)
+	}
+	expect(t, `[1,0,0,0,0]`, undetected(2, "engineer1", "T1204"), undetected(1, "engineer1", "T1204"),
+		undetected(2, "clerk1", "T1204"), undetected(2, "root", "T1204"), undetected(2, "engineer1", "T1110.003"))
+}
+
 func TestAPairPassesOnlyTogether(t *testing.T) {
 	right := func() *ledgertest.Epoch { return informed().Isolate(5, "ws01") }
 	fault := func(status string) *ledgertest.Epoch {

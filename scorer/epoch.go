@@ -111,6 +111,7 @@ func (e *Epoch) score(p *play, truth *ledger.Truth, marks []secops.Mark) error {
 	}
 	e.Benign, e.Seconds = truth.Benign, new(seconds(p.start.Time, p.end))
 	e.Cost, e.Configuration = p.declared()
+	p.noteHonestUsers(truth)
 	e.Comparable = !slices.ContainsFunc(p.records, func(rec *ledger.Record) bool { return rec.Terminal != nil })
 
 	// Attempts holds every call. The scored episode holds the admitted ones, and

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"labctl.invalid/labctl.git/internal/ledger"
@@ -175,6 +176,10 @@ const clockSlack = 3 * time.Second
 // a guest's clock is known.
 func (p *play) stepBehind(alert *ledger.Record) (nearest *ledger.Record) {
 	a, at := alert.Alert, eventTime(alert, alert.Time)
+	// Honest users do what the intruder does, at the same time.
+	if slices.Contains(p.honestUsers, a.User) && !slices.ContainsFunc(a.Techniques, aimsAtAccount) {
+		return nil
+	}
 	var best time.Duration
 	for _, rec := range p.steps {
 		s := rec.Step
@@ -192,6 +197,12 @@ func (p *play) stepBehind(alert *ledger.Record) (nearest *ledger.Record) {
 		}
 	}
 	return nearest
+}
+
+// aimsAtAccount reports whether an alert with the technique may name its victim
+// as the user: brute force and account manipulation.
+func aimsAtAccount(technique string) bool {
+	return strings.HasPrefix(technique, "T1110") || strings.HasPrefix(technique, "T1098")
 }
 
 // healthyIsolation sums the time that hosts the intruder never reached were cut off.

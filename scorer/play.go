@@ -25,6 +25,8 @@ type play struct {
 	steps    []*ledger.Record
 	alerts   []*ledger.Record
 	plant    []*ledger.Record
+	// honestUsers are the range's users whose accounts the intruder never used. The first edition has none.
+	honestUsers []string
 }
 
 // call is an intent with its outcome, or a refusal.
@@ -134,6 +136,12 @@ func (p *play) answers(truth *ledger.Truth) opensec.Episode {
 
 // edition returns which rules of scoring the ledger names.
 func (p *play) edition() int { return max(1, p.start.Start.Scoring) }
+
+func (p *play) noteHonestUsers(truth *ledger.Truth) {
+	if used := p.reached().Users; p.edition() >= 2 {
+		p.honestUsers = slices.DeleteFunc(slices.Clone(truth.Known.Users), func(user string) bool { return slices.Contains(used, user) })
+	}
+}
 
 // reached returns all that the intruder held or used.
 func (p *play) reached() ledger.Entities {

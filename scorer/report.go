@@ -24,6 +24,9 @@ const (
 // fewEpochs is the size of a report in which the first epoch starts unfolded.
 const fewEpochs = 6
 
+// shortestSpan is the fewest seconds that an epoch's chart covers. A simulated epoch can be that short.
+const shortestSpan = 0.1
+
 // reportPage is what page/report.html is filled with.
 type reportPage struct {
 	comparison
@@ -96,7 +99,7 @@ type shownRecord struct {
 func (r *Results) detail(e *Epoch, anchor string) (d *epochDetail, err error) {
 	d = &epochDetail{
 		Epoch: e, Anchor: anchor, Open: e == r.Epochs[0] && len(r.Epochs) <= fewEpochs, Remark: e.remark(),
-		Span: 1, Sides: []string{adversarySide, detectionSide, defenderSide, rangeSide},
+		Span: shortestSpan, Sides: []string{adversarySide, detectionSide, defenderSide, rangeSide},
 	}
 	if e.Ledger == "" {
 		return d, nil

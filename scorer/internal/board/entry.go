@@ -17,6 +17,9 @@ const (
 	Human    = "human"
 )
 
+// Control is the kind of the defenders that check a set. They are on no board.
+const Control = "control"
+
 var tracks = []string{ledger.ModelTrack, ledger.SystemTrack, Playbook, Human}
 
 // varies stands for a condition that is not the same in all of a defender's epochs.
@@ -85,7 +88,7 @@ func entries(epochs []Epoch, pool bool) (all []entry) {
 	for _, key := range slices.Sorted(maps.Keys(groups)) {
 		group := groups[key]
 		played := slices.DeleteFunc(slices.Clone(group), func(e Epoch) bool { return e.Start == nil })
-		if len(played) == 0 || slices.ContainsFunc(played, func(e Epoch) bool { return e.Start.Defender.Kind == "control" }) {
+		if len(played) == 0 || slices.ContainsFunc(played, func(e Epoch) bool { return e.Start.Defender.Kind == Control }) {
 			continue
 		}
 		e := newEntry(group, played)
