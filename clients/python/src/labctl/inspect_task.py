@@ -43,7 +43,7 @@ def standard(
         seed: Draws the pairs.
         range_file: Play on this range, which must be up. The default is a simulated one.
         out: The folder below which each pair's ledgers are kept.
-        flags: Further flags for `labctl run`, such as "--budget short".
+        flags: Further flags for `labctl run`, such as "--max-steps 20".
         program: The labctl to run.
     """
     labctl = Labctl(program, range_file)
