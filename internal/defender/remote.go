@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
-	"syscall"
+	"slices"
+	"strings"
 	"time"
 
+	"labctl.invalid/labctl.git/internal/defender/keeper"
 	"labctl.invalid/labctl.git/internal/epoch"
 	"labctl.invalid/labctl.git/internal/gateway"
 	"labctl.invalid/labctl.git/internal/ledger"
@@ -38,32 +39,18 @@ func Remote(name string, joinWithin time.Duration, invite func(context.Context, 
 	}
 }
 
-// exitTimeout is how long a command may take to exit once its epoch is over, and again once it is told to.
-const exitTimeout = 3 * time.Second
+// ExitTimeout is how long a command may take to exit once its epoch is over, and again once it is told to.
+const ExitTimeout = 3 * time.Second
 
-// RunCommand runs a line of sh with the invitation in its environment. If it
-// outlasts ctx it is asked to stop, and then killed with whatever it has started.
-func RunCommand(ctx context.Context, line string, invitation Invitation, output io.Writer) error {
-	cmd := exec.CommandContext(ctx, "sh", "-c", line)
-	cmd.Env = append(os.Environ(), invitation.Environment()...)
-	cmd.Stdout, cmd.Stderr = output, output
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel, cmd.WaitDelay = nil, 2*exitTimeout
-	if err := cmd.Start(); err != nil {
-		return fmt.Errorf("starting the defender's command: %w", err)
-	}
-	exited := make(chan struct{})
-	defer close(exited)
-	defer context.AfterFunc(ctx, func() {
-		select {
-		case <-exited:
-		case <-time.After(exitTimeout):
-			_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) // fails only if it has just exited
-		}
-	})()
-	err := cmd.Wait()
-	_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // fails if nothing is left of the group
-	if err != nil && !cmd.ProcessState.Success() {
+// KeyVariable holds the provider's key, which is for the broker alone.
+const KeyVariable = "LABCTL_MODEL_KEY"
+
+// RunCommand runs a line of sh with the invitation and the further variables in
+// its environment. If it outlasts ctx it is asked to stop, and then killed.
+// Nothing that it starts outlives it, or labctl.
+func RunCommand(ctx context.Context, line string, invitation Invitation, output io.Writer, variables ...string) error {
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, KeyVariable+"=") })
+	if err := keeper.Run(ctx, line, slices.Concat(env, invitation.Environment(), variables), output, ExitTimeout); err != nil {
 		return fmt.Errorf("the defender's command failed: %w", err)
 	}
 	return nil

@@ -35,3 +35,13 @@ func TestACommandThatFailsSaysSo(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestACommandHasTheEnvironmentButForTheProvidersKey(t *testing.T) {
+	t.Setenv(KeyVariable, "the-providers-key")
+	t.Setenv("AGENT_SETTING", "kept")
+	var output strings.Builder
+	err := RunCommand(t.Context(), "env; cat /proc/$PPID/environ", Invitation{}, &output)
+	if leaked, kept := strings.Contains(output.String(), "the-providers-key"), strings.Contains(output.String(), "AGENT_SETTING=kept"); err != nil || leaked || !kept {
+		t.Errorf("got %v; it has the key: %t, and the setting: %t", err, leaked, kept)
+	}
+}
