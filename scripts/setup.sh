@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Installs the programs that a make target lacks: setup.sh demo|test|lint.
-# System packages come through apt, and the rest from conda-forge into .tools.
+# System packages come through apt, and the rest from conda-forge and pip into .tools.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 tools=$PWD/.tools
@@ -14,8 +14,10 @@ demo_packages=(
 test_packages=(
 	gcc:build-essential git:git chromium:chromium ansible:ansible-core ssh:openssh-client node:nodejs npm:npm python3:python3 curl:curl
 	openssl:openssl /usr/lib/python3/dist-packages/proxmoxer:python3-proxmoxer /usr/lib/python3/dist-packages/requests:python3-requests
+	bwrap:bubblewrap
 )
 test_tools=(terraform:terraform tofu:opentofu packer:packer pwsh:powershell)
+model_clients=(openai==3.76.1 anthropic==2.25.0)
 lint_version=2.12.2
 
 # lacking prints the packages of the entries that this machine does not have.
@@ -58,6 +60,21 @@ from_conda() {
 	done
 }
 
+# install_model_clients makes a Python with the providers' own clients, for the broker's tests.
+install_model_clients() {
+	local venv=$tools/model-clients wrapper=$tools/bin/python-with-model-clients
+	if grep -qsxF "# ${model_clients[*]}" "$wrapper"; then
+		return 0
+	fi
+	python3 -c 'import ensurepip' 2>/dev/null || from_apt /nonexistent:python3-venv || return 1
+	echo "Installing ${model_clients[*]}" >&2
+	python3 -m venv --clear "$venv" || return 1
+	"$venv/bin/pip" install --quiet --disable-pip-version-check "${model_clients[@]}" || return 1
+	mkdir -p "$tools/bin"
+	printf '#!/usr/bin/env bash\n# %s\nexec %q "$@"\n' "${model_clients[*]}" "$venv/bin/python" >"$wrapper"
+	chmod +x "$wrapper"
+}
+
 case ${1-} in
 demo)
 	from_apt "${demo_packages[@]}"
@@ -66,6 +83,7 @@ test)
 	from_apt "${demo_packages[@]}" "${test_packages[@]}"
 	from_conda "${test_tools[@]}" ||
 		echo "Tests that need $(lacking "${test_tools[@]}" | xargs) will skip. Install those, or micromamba." >&2
+	install_model_clients || echo "The test with ${model_clients[*]} will skip." >&2
 	;;
 lint)
 	from_conda "golangci-lint:golangci-lint=$lint_version" ||

@@ -36,6 +36,7 @@ The same command again resumes a run that was interrupted.`,
 		Example: `  labctl run --defender restrained --epochs 3 --out runs/first
   labctl run --scenario shipped --defender restrained --defender passive --out runs/both
   labctl run --scenario standard --count 4 --quick --defender restrained --out runs/quick
+  labctl run --defender model:my-model --model-url http://127.0.0.1:8080/v1 --budget short --out runs/model
   labctl run --defender remote --agent 'python3 agent.py' --model my-model --out runs/agent`,
 		GroupID: groupEpochs,
 		Args:    cobra.NoArgs,
@@ -60,6 +61,7 @@ The same command again resumes a run that was interrupted.`,
 	completeFlag(cmd, "defender", nameOrFile(append(playbooks.Shipped(), "remote")...))
 	completeFlag(cmd, "scenario", completeScenario)
 	completeFlag(cmd, "task", nameOrFile(append(secops.Shipped(), epoch.DerivedTask)...))
+	completeModelFlags(cmd)
 	completeFlag(cmd, "pace", oneOf("clock", "lockstep"))
 	return cmd
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"labctl.invalid/labctl.git/internal/defender"
+	"labctl.invalid/labctl.git/internal/defender/track"
 	"labctl.invalid/labctl.git/internal/epoch"
 	"labctl.invalid/labctl.git/internal/epoch/quick"
 	"labctl.invalid/labctl.git/internal/ledger"
@@ -18,9 +19,12 @@ type Run struct {
 	// there. A run that has a remote defender needs all three before it is played.
 	URL    string
 	Invite func(context.Context, defender.Invitation) error
+	// Agent plays the remote defenders in place of Invite, if their command is sandboxed or has a broker.
+	Agent *track.Agent
 
-	specs []*inventory.Range
-	quick bool
+	quick   bool
+	specs   []*inventory.Range
+	metered []*track.Metered // one for each defender that has a broker
 }
 
 // Play opens the range and its copies, which must be up, and plays the run on them.

@@ -16,6 +16,8 @@ type Seat struct {
 	Dir string
 	// Over is closed when the defender can do no more, which may be long before its context ends.
 	Over <-chan struct{}
+	// Ending returns the gateway's reason why play is over, or "".
+	Ending func() string
 	// Record appends to the ledger as the controller, until PlaySeated returns.
 	Record func(ledger.Body) error
 }
@@ -25,7 +27,7 @@ type Seat struct {
 func Fault(status string, err error) error { return defenderFault{status, err} }
 
 func (p *play) seated(ctx context.Context, id string, session *gateway.Session) error {
-	err := p.setup.Defender.PlaySeated(ctx, Seat{Epoch: id, Session: session, Dir: p.Dir(), Over: p.over, Record: p.record})
+	err := p.setup.Defender.PlaySeated(ctx, Seat{Epoch: id, Session: session, Dir: p.Dir(), Over: p.over, Ending: p.gate.Ending, Record: p.record})
 	if _, ok := errors.AsType[defenderFault](err); ok {
 		p.verdict = err
 	}

@@ -84,10 +84,18 @@ type Defender struct {
 	Tools        []string `json:"tools,omitempty"`
 	MaxSteps     int      `json:"max_steps,omitempty"`
 	MaxSeconds   float64  `json:"max_seconds,omitempty"`
-	// Track is ModelTrack or SystemTrack. Playbooks, people and agents that run outside the sandbox have none.
+	// Track is ModelTrack or SystemTrack. Playbooks and people have none, nor has an agent that uses neither the sandbox nor the broker.
 	Track     string `json:"track,omitempty"`
 	Budget    string `json:"budget,omitempty"` // short, standard or extended
 	Sandboxed bool   `json:"sandboxed,omitempty"`
+	// The broker's caps, and the digest of the file of prices.
+	MaxTokens    int64   `json:"max_tokens,omitempty"`
+	MaxUSD       float64 `json:"max_usd,omitempty"`
+	PricesDigest string  `json:"prices_digest,omitempty"`
+	// The sandbox's limits, and the digest of the agent's files.
+	MaxMemoryMiB int    `json:"max_memory_mib,omitempty"`
+	MaxProcesses int    `json:"max_processes,omitempty"`
+	AgentDigest  string `json:"agent_digest,omitempty"`
 }
 
 // The tracks: a model in labctl's own harness, and anybody's agent in the sandbox.
@@ -250,6 +258,7 @@ type Cost struct {
 	PromptDigest string `json:"prompt_digest,omitempty"`
 	// Only the broker sets these, once an epoch and with Controller as the principal.
 	Metered    bool   `json:"metered,omitempty"`
+	Estimated  bool   `json:"estimated,omitempty"`  // the provider did not count some exchange
 	Transcript string `json:"transcript,omitempty"` // the digest of TranscriptFile
 }
 
