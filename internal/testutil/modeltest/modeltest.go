@@ -32,8 +32,9 @@ type Turn struct {
 	Calls   []Call
 	Refusal bool
 
-	// Status, if set, fails the request with Text as the error.
+	// Status, if set, fails the request with Text as the error, or with Body as the whole reply.
 	Status int
+	Body   string
 	// Hang sends nothing until the client has gone. Break ends the connection in mid-answer.
 	Hang, Break bool
 	// Uncounted leaves out the usage, and Cached is how many of the input's tokens came from the cache.
@@ -61,7 +62,7 @@ type Provider struct {
 // New serves the turns in order, and then the last one again and again.
 func New(tb testing.TB, script ...Turn) *Provider {
 	p := &Provider{script: script, Heard: make(chan struct{}, 1)}
-	server := httptest.NewServer(http.HandlerFunc(p.serve))
+	server := httptest.NewServer(p)
 	tb.Cleanup(server.Close)
 	p.URL = server.URL
 	return p
@@ -122,7 +123,8 @@ var apis = map[string]api{
 	"/v1/messages":         {checkMessages, "prompt is too long: more than %d tokens", wholeMessage, messageEvents},
 }
 
-func (p *Provider) serve(w http.ResponseWriter, r *http.Request) {
+// ServeHTTP answers as the provider does at its URL.
+func (p *Provider) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	api := apis[r.URL.Path]
 	x := p.take(r, api, body)
@@ -132,6 +134,8 @@ func (p *Provider) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	switch {
+	case x.Body != "":
+		http.Error(w, x.Body, x.Status)
 	case x.Status != 0:
 		w.WriteHeader(x.Status)
 		json.NewEncoder(w).Encode(object{"type": "error", "error": object{"type": "invalid_request_error", "message": x.Text}})
