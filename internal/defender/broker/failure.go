@@ -56,7 +56,7 @@ func refusalIn(response *http.Response, body string) *failure {
 		f.text = "the provider does not accept LABCTL_MODEL_KEY" // Its own words may quote a part of the key.
 	case f.status < http.StatusBadRequest:
 		f.text = "the provider redirects, and the key is sent only to --model-url"
-	case gjson.Valid(body):
+	case gjson.Valid(body) && gjson.Get(body, "error").IsObject(): // The official clients read no other shape.
 		f.body = []byte(body)
 	}
 	after := response.Header.Get("Retry-After")
