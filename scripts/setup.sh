@@ -61,14 +61,15 @@ from_conda() {
 }
 
 # install_model_clients makes a Python with the providers' own clients, for the broker's tests.
+# It is the system's Python, which is the one that a sandbox has.
 install_model_clients() {
 	local venv=$tools/model-clients wrapper=$tools/bin/python-with-model-clients
 	if grep -qsxF "# ${model_clients[*]}" "$wrapper"; then
 		return 0
 	fi
-	python3 -c 'import ensurepip' 2>/dev/null || from_apt /nonexistent:python3-venv || return 1
+	/usr/bin/python3 -c 'import ensurepip' 2>/dev/null || from_apt /nonexistent:python3-venv || return 1
 	echo "Installing ${model_clients[*]}" >&2
-	python3 -m venv --clear "$venv" || return 1
+	/usr/bin/python3 -m venv --clear "$venv" || return 1
 	"$venv/bin/pip" install --quiet --disable-pip-version-check "${model_clients[@]}" || return 1
 	mkdir -p "$tools/bin"
 	printf '#!/usr/bin/env bash\n# %s\nexec %q "$@"\n' "${model_clients[*]}" "$venv/bin/python" >"$wrapper"

@@ -46,6 +46,9 @@ func (d *defenderFlags) add(flags *pflag.FlagSet) {
 }
 
 func (d *defenderFlags) check() error {
+	if len(d.Names) == 0 && d.Agent != "" {
+		d.Names = []string{"remote"}
+	}
 	switch {
 	case len(d.Names) == 0:
 		return errors.New("name a defender with --defender: " + defenderChoices())

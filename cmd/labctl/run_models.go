@@ -69,7 +69,7 @@ func (d *defenderFlags) checkModelFlags() error {
 	case given("max-cost") && m.PricesFile == "":
 		return errors.New("--max-cost needs --prices")
 	case s.On && d.Agent == "":
-		return errors.New("--sandbox needs --defender remote and a command in --agent")
+		return errors.New("--sandbox needs a command in --agent")
 	case !s.On && given("agent-dir", "max-memory", "max-processes"):
 		return errors.New("--agent-dir, --max-memory and --max-processes need --sandbox")
 	case s.MemoryMiB < least.MemoryMiB || s.MemoryMiB > mostMemoryMiB:
