@@ -50,7 +50,7 @@ func (m *anthropicModel) ask(ctx context.Context, c *conversation) (*turn, error
 		messages = append(messages, t.said.(anthropic.MessageParam), anthropic.NewUserMessage(reply...))
 	}
 	message, err := m.service.New(ctx, anthropic.MessageNewParams{
-		Model: anthropic.Model(m.model), System: []anthropic.TextBlockParam{{Text: Prompt}}, Messages: messages, Tools: m.tools, MaxTokens: c.maxAnswer,
+		Model: m.model, System: []anthropic.TextBlockParam{{Text: Prompt}}, Messages: messages, Tools: m.tools, MaxTokens: c.maxAnswer,
 		CacheControl: anthropic.NewCacheControlEphemeralParam(), // OpenAI caches without being asked.
 	})
 	if refusal, ok := errors.AsType[*anthropic.Error](err); ok {
