@@ -37,11 +37,17 @@ func evaluator(t *testing.T, script ...modeltest.Turn) *modeltest.Provider {
 // playRun runs a command line that must work, and returns all that it printed. Each of last is one argument.
 func playRun(t *testing.T, line string, last ...string) string {
 	t.Helper()
-	stdout, stderr, status := labctl(t, append(strings.Fields(line), last...)...)
-	if status != 0 {
-		t.Fatalf("labctl %s: status %d\n%s%s", line, status, stdout, stderr)
+	log, err := os.Create(filepath.Join(t.TempDir(), "log")) // A file, as labctl and the agent write at once.
+	if err != nil {
+		t.Fatal(err)
 	}
-	return stdout + stderr
+	defer log.Close()
+	status := run(t.Context(), append(strings.Fields(line), last...), strings.NewReader(""), log, log)
+	printed := string(readFile(t, log.Name()))
+	if status != 0 {
+		t.Fatalf("labctl %s: status %d\n%s", line, status, printed)
+	}
+	return printed
 }
 
 // scoresOfRun returns the scores of the folder "run", which must have so many epochs.
