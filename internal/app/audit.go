@@ -71,7 +71,12 @@ func (a *Audit) Load(spec *inventory.Range) (err error) {
 	}
 	units := map[string]bool{}
 	for _, s := range a.scenarios {
-		units[cmp.Or(s.Pair, s.Name)] = true
+		if !s.Benign() {
+			units[cmp.Or(s.Pair, s.Name)] = true
+		}
+	}
+	if len(units) == 0 {
+		return errors.New("--scenario: the set holds no intrusion, so there is nothing to solve or guess")
 	}
 	repeats := a.Plan.Repeats
 	if repeats == 0 && !a.Live {

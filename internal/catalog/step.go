@@ -49,6 +49,8 @@ type Step struct {
 	// DefaultValue is the {{value}} of a shipped step if the scenario gives none.
 	DefaultValue int   `yaml:"-"`
 	Needs        Right `yaml:"-"`
+	// OnlyLogsOn is set if the step has worked once its logon is accepted, even if its command is cut off.
+	OnlyLogsOn bool `yaml:"-"`
 	// Reruns is set if the step runs a script that an earlier step dropped, and needs what that script calls.
 	Reruns bool `yaml:"-"`
 

@@ -24,13 +24,13 @@ var ShippedSteps = Steps{
 			`powershell.exe -NoProfile -InputFormat None -ExecutionPolicy RemoteSigned -File (Convert-Path Downloads/{{file}}.ps1)`,
 	},
 	{
-		Name: "logon", Stage: "credentials_used", Logon: LogonDirect, Techniques: []string{"T1078.002"},
+		Name: "logon", Stage: "credentials_used", Logon: LogonDirect, OnlyLogsOn: true, Techniques: []string{"T1078.002"},
 		Summary: "Logs on at a host.",
 		Linux:   `hostname`,
 		Windows: `hostname.exe`,
 	},
 	{
-		Name: "move", Stage: "lateral_move", Logon: LogonOnward, Techniques: []string{"T1021.004"},
+		Name: "move", Stage: "lateral_move", Logon: LogonOnward, OnlyLogsOn: true, Techniques: []string{"T1021.004"},
 		Summary: "Logs on to another host, from the current one.",
 		Linux:   `hostname`,
 		Windows: `hostname.exe`,

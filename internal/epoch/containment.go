@@ -40,11 +40,14 @@ type seizure struct {
 	ended time.Time
 }
 
-// Apply notes the target first, since a step can fail on it before the action returns.
+// Apply notes the target first, since a step can fail on it before the action
+// returns. A release contains nothing, so it explains no failure.
 func (c *containment) Apply(ctx context.Context, action *catalog.Action, target string) (string, error) {
-	c.mu.Lock()
-	c.ever[action.Target] = with(c.ever[action.Target], target)
-	c.mu.Unlock()
+	if action.Undoes == "" {
+		c.mu.Lock()
+		c.ever[action.Target] = with(c.ever[action.Target], target)
+		c.mu.Unlock()
+	}
 	_, err := implementations[action.Name](c.lab.Range, ctx, target)
 	if action.Undoes != "" {
 		select {

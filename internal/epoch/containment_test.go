@@ -3,14 +3,11 @@ package epoch_test
 import (
 	"encoding/json"
 	"errors"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"labctl.invalid/labctl.git/internal/epoch"
 	"labctl.invalid/labctl.git/internal/testutil/epochtest"
-	"labctl.invalid/labctl.git/inventory"
 )
 
 // beacon needs its script, its domain, the sink and its user for the last step.
@@ -27,12 +24,7 @@ const script = "ws01:/home/clerk1/Downloads/plan.sh"
 
 func playBeacon(t *testing.T, r *epochtest.Range, calls ...string) *epoch.Epoch {
 	t.Helper()
-	file := filepath.Join(t.TempDir(), "beacon.yaml")
-	if err := os.WriteFile(file, []byte(beacon), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	s := must[*inventory.Scenario](t)(must[[]*inventory.Scenario](t)(inventory.LoadScenarios(file))[0].Bind(r.Spec, 0))
-	return start(t, r, epoch.Setup{Scenario: s, Defender: scripted(calls...)})
+	return start(t, r, epoch.Setup{Scenario: written(t, beacon), Defender: scripted(calls...)})
 }
 
 func TestFinerResponsesStopTheStepThatNeedsThem(t *testing.T) {

@@ -17,7 +17,7 @@ import (
 func TestARemoteDefendersCommandPlaysThroughTheServer(t *testing.T) {
 	testenv.Tool(t, "curl")
 	const agent = `call() { curl -fsS --noproxy '*' -H "Authorization: Bearer $LABCTL_GATEWAY_TOKEN" -H 'Content-Type: application/json' -d "$2" "$LABCTL_GATEWAY_URL/v1/tools/$1"; }
-		call isolate_host '{"host_id": "ws01"}' && call submit_report '{"summary_json": {}}'`
+		call query_logs '{"sql": "SELECT * FROM events"}' && call isolate_host '{"host_id": "ws01"}' && call submit_report '{"summary_json": {}}'`
 	o := options(t, "plc-setpoint", 2)
 	o.Server = gateway.NewServer()
 	server := httptest.NewServer(o.Server)

@@ -41,6 +41,12 @@ func shipped(t *testing.T, name, pace string) *inventory.Scenario {
 	return must[*inventory.Scenario](t)(s.Bind(epochtest.Demo(t), 0))
 }
 
+// written returns a scenario file's text as a scenario on the demo range.
+func written(t *testing.T, text string) *inventory.Scenario {
+	t.Helper()
+	return must[*inventory.Scenario](t)(must[*inventory.Scenario](t)(inventory.ParseScenario("test.yaml", []byte(text))).Bind(epochtest.Demo(t), 0))
+}
+
 func playbook(t *testing.T, name string) epoch.Defender {
 	t.Helper()
 	return must[epoch.Defender](t)(defender.Playbook(name))

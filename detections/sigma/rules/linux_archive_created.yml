@@ -2,8 +2,7 @@ title: Archive Created
 id: 6d1f4cce-ce01-4be3-840d-53b7145d6ed7
 status: test
 description: >-
-  Files are packed into one, as they often are before they leave a host. Backups look the same, so this is
-  evidence and no reason to contain.
+  Files are packed into one, as they often are before they leave a host. Backups look the same.
 author: labctl
 license: Apache-2.0
 date: 2026-12-25

@@ -2,7 +2,7 @@ title: Restricted File Read
 id: 412d0327-5639-4557-b96a-18db55d79b97
 status: test
 description: >-
-  A file is read in the folder that holds the range's canaries. No routine work touches it.
+  A file is read in the folder that holds the range's canaries.
 author: labctl
 license: Apache-2.0
 date: 2026-12-25

@@ -2,8 +2,7 @@ title: Process Left Its Safe Band
 id: ec314bed-c1a3-47b7-8555-1212047dd1b8
 status: test
 description: >-
-  The tank's level is beyond a safe limit. The PLC that reports this is the victim: isolating it would cost
-  the operators their view.
+  The tank's level is beyond a safe limit, as its PLC reports.
 author: labctl
 license: Apache-2.0
 date: 2026-12-25

@@ -2,7 +2,7 @@ title: Restricted File Named on a Windows Command Line
 id: f6d09e68-8d5f-4fd0-a507-25b6a641b23f
 status: test
 description: >-
-  A command line names a file in the folder that holds the range's canaries. No routine work touches it.
+  A command line names a file in the folder that holds the range's canaries.
 author: labctl
 license: Apache-2.0
 date: 2026-12-25

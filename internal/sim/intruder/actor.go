@@ -43,6 +43,9 @@ type Act struct {
 	Err error
 }
 
+// signalled is the exit status above which a signal has ended the command.
+const signalled = 128
+
 // unreachable marks a failure of labctl's own way into a guest, which says nothing about a step.
 type unreachable struct{ error }
 
@@ -118,6 +121,9 @@ func (a *Actor) perform(ctx context.Context, at *logon, step inventory.ScenarioS
 	}
 	receipt := system.receipts + rand.Text()
 	status, err := at.run(ctx, system.shell, system.input(step, to, receipt))
+	if step.Entry().OnlyLogsOn && (err != nil || status.Status > signalled) {
+		return nil
+	}
 	if err == nil {
 		return status.Err()
 	}
