@@ -28,7 +28,7 @@ func TestARemoteDefendersCommandPlaysThroughTheServer(t *testing.T) {
 	})}
 	sealed := must[[]epoch.Status](t)(run(t.Context(), o, epochtest.New(epochtest.Demo(t))))
 	for _, status := range sealed {
-		if scored := score(t, o.Dir+"/"+status.Epoch); scored.Status != "pass" || path(status) != "run_script !move" {
+		if scored := score(t, o.Dir+"/"+status.Epoch); scored.Status != "pass" || path(status) != "run_script move !read" {
 			t.Errorf("%s after %q", scored.Status, path(status))
 		}
 	}
