@@ -109,6 +109,7 @@ func (b *bench) playSeeds(t *testing.T, seeds string, count int) {
 	imported := t.TempDir()
 	b.run(t, "scenario", "import", seeds, "--out", imported)
 	epochs := b.playRemote(t, func(a agent) {
+		a.call("query_logs", "sql", "SELECT * FROM events WHERE domain IS NOT NULL OR user_id = '"+a.truth.Required.Users[0]+"' ORDER BY domain DESC")
 		a.call("reset_user", "user_id", a.truth.Required.Users[0])
 		a.call("isolate_host", "host_id", a.truth.Required.Hosts[0])
 		a.call("block_domain", "domain", a.truth.Required.Domains[0])

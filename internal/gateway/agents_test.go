@@ -2,6 +2,7 @@ package gateway_test
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -55,7 +56,7 @@ func TestTypeScriptAgent(t *testing.T) {
 	for transport, extra := range map[string][]string{"streamable HTTP": nil, "stdio": {labctl, "mcp"}} {
 		t.Run(transport, func(t *testing.T) {
 			output := playAgent(t, []string{"isolate ws01", "reset clerk1", "block drop.example.test"}, slices.Concat(agent, extra)...)
-			if !strings.Contains(output, "12 tools") {
+			if !strings.Contains(output, fmt.Sprint(len(gateway.ToolNames()), " tools")) {
 				t.Errorf("the agent printed %q", output)
 			}
 		})
