@@ -27,6 +27,7 @@ docs:
 # The linter's cache holds absolute paths, so each checkout has its own.
 lint: lint-python
 	@scripts/setup.sh lint
+	scripts/lint-web.sh
 	go build ./...
 	GOLANGCI_LINT_CACHE=$(CURDIR)/.tools/lint-cache golangci-lint run ./...
 

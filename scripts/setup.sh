@@ -87,6 +87,7 @@ test)
 	install_model_clients || echo "The test with ${model_clients[*]} will skip." >&2
 	;;
 lint)
+	from_apt node:nodejs npm:npm
 	from_conda "golangci-lint:golangci-lint=$lint_version" ||
 		GOBIN=$tools/bin go install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$lint_version"
 	;;

@@ -95,6 +95,7 @@ func New(config Config) *Console {
 		handle  func(*Link, *http.Request) (any, error)
 	}{
 		{"GET /api/state", Observer, func(link *Link, _ *http.Request) (any, error) { return c.state(link), nil }},
+		{"GET /api/briefing", Observer, c.serveBriefing},
 		{"GET /api/debrief", Observer, c.serveDebrief},
 		{"POST /api/tools/{tool}", Observer, c.serveTool},
 		{"GET /api/impact", Analyst, c.serveImpact},

@@ -98,6 +98,7 @@ func TestRoles(t *testing.T) {
 		{"DELETE /api/links/" + s.operator.id, "", 403, 403},
 		{"GET /api/terminal/ws01", "", 403, 403},
 		{"GET /api/debrief", "", 409, 409},
+		{"GET /api/briefing", "", 200, 200},
 	} {
 		for p, want := range map[person]int{observer: c.observer, analyst: c.analyst} {
 			if status, reply := p.send(c.request, c.body, "Authorization", "Bearer "+p.secret); status != want {
@@ -120,6 +121,10 @@ func TestTruthWaitsForTheSeal(t *testing.T) {
 		if status != http.StatusOK || strings.Contains(reply, inventory.DemoScenario) || strings.Contains(reply, "run_script") {
 			t.Errorf("%s gave an analyst %d %s", request, status, reply)
 		}
+	}
+	s.add(gatewaytest.Incident()...)
+	for !strings.Contains(analyst.must("POST /api/tools/query_logs", `{"sql": "SELECT * FROM events"}`), "proc1") {
+		time.Sleep(5 * time.Millisecond)
 	}
 	analyst.must("POST /api/tools/isolate_host", isolateWS01)
 	s.invite("Ben", console.Analyst).must("POST /api/tools/submit_report", `{"summary_json": {}}`)

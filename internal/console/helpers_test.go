@@ -40,6 +40,7 @@ type site struct {
 	tb    testing.TB
 	dir   string
 	Range *epochtest.Range
+	edits []func(*inventory.Scenario)
 
 	links    *console.Links
 	server   *httptest.Server
@@ -51,8 +52,8 @@ type site struct {
 	conns    []net.Conn
 }
 
-func newSite(tb testing.TB) *site {
-	s := &site{tb: tb, dir: tb.TempDir(), Range: epochtest.New(epochtest.Demo(tb))}
+func newSite(tb testing.TB, edits ...func(*inventory.Scenario)) *site {
+	s := &site{tb: tb, dir: tb.TempDir(), Range: epochtest.New(epochtest.Demo(tb)), edits: edits}
 	s.serve("127.0.0.1:0")
 	tb.Cleanup(func() { s.stop() })
 	s.operator = s.invite("Olu", console.Operator)
@@ -65,6 +66,9 @@ func (s *site) serve(address string) {
 	check(s.tb, err)
 	scenarios[0], err = scenarios[0].Bind(s.Range.Spec, 0)
 	check(s.tb, err)
+	for _, edit := range s.edits {
+		edit(scenarios[0])
+	}
 	supervised, err := playbooks.Load("supervised")
 	check(s.tb, err)
 	s.links, err = console.OpenLinks(filepath.Join(s.dir, "links.json"))

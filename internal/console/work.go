@@ -24,6 +24,14 @@ func (c *Console) session(link *Link) (*gateway.Session, error) {
 	return round.sessions[link], nil
 }
 
+func (c *Console) serveBriefing(*Link, *http.Request) (any, error) {
+	round, _, err := c.playing()
+	if err != nil {
+		return nil, err
+	}
+	return map[string]string{"briefing": round.epoch.Briefing()}, nil
+}
+
 // serveTool makes a tool call. What an observer reads is not the team's doing,
 // so it leaves no trace in the score.
 func (c *Console) serveTool(link *Link, r *http.Request) (any, error) {

@@ -7,6 +7,7 @@ import { badge, draw, duration, h } from "./dom.js";
 import { inboxView } from "./inbox.js";
 import { rangeView } from "./range.js";
 import { searchView } from "./search.js";
+import { siteView } from "./site.js";
 import { follow, playing, secondsUntil, store } from "./store.js";
 import { terminalView } from "./terminal.js";
 
@@ -19,6 +20,7 @@ const tabs = [
   { name: "terminal", label: "Terminal", make: terminalView, shown: () => store.state.terminal },
   { name: "control", label: "Control", make: controlView, shown: () => !!store.state.control },
   { name: "debrief", label: "Debrief", make: debriefView },
+  { name: "site", label: "Site", make: siteView },
 ];
 
 /** @type {(id: string) => HTMLElement} */

@@ -8,7 +8,7 @@ import (
 )
 
 // The turns, counted from the defender's first call, in which a story goes on
-// and in which it ends. The policy promises the defender 15 calls.
+// and in which it ends. The policy promises the defender 15 turns.
 const (
 	earliestLull, latestLull = 8, 14
 	earliestEnd, latestEnd   = 16, 24
