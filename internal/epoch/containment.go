@@ -48,7 +48,7 @@ func (c *containment) Apply(ctx context.Context, action *catalog.Action, target 
 		c.ever[action.Target] = with(c.ever[action.Target], target)
 		c.mu.Unlock()
 	}
-	_, err := implementations[action.Name](c.lab.Range, ctx, target)
+	_, err := implementations[action.Name](ctx, c.lab.Range, target)
 	if action.Undoes != "" {
 		select {
 		case c.released <- struct{}{}:
@@ -73,7 +73,7 @@ func (c *containment) Seize(ctx context.Context, action *catalog.Action, target 
 	c.mu.Lock()
 	c.seized = append(c.seized, s)
 	c.mu.Unlock()
-	if owner, err = implementations[action.Name](c.lab.Range, ctx, target); err != nil {
+	if owner, err = implementations[action.Name](ctx, c.lab.Range, target); err != nil {
 		return "", "", err
 	}
 	s.owner, s.ended = owner, time.Now()

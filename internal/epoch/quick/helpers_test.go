@@ -66,4 +66,6 @@ func play(t *testing.T, setup epoch.Setup, script func(*gateway.Session, caller)
 	return must[*scorer.Epoch](t)(scorer.ScoreEpoch(e.Dir(), ledger.Public(key)))
 }
 
-func (call caller) query(sql string) []map[string]any { return call(ledger.QueryLogs, params{"sql": sql}) }
+func (call caller) query(sql string) []map[string]any {
+	return call(ledger.QueryLogs, params{"sql": sql})
+}
