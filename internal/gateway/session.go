@@ -79,6 +79,13 @@ func (s *Session) offered() []string {
 // Joined is closed at the session's first request.
 func (s *Session) Joined() <-chan struct{} { return s.joined }
 
+// Join counts a request that the defender made elsewhere, such as to its model.
+func (s *Session) Join() {
+	s.gateway.mu.Lock()
+	defer s.gateway.mu.Unlock()
+	s.joinLocked()
+}
+
 // joinLocked notes a request. The first one starts the time budget.
 func (s *Session) joinLocked() {
 	select {

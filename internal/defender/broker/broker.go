@@ -29,12 +29,15 @@ type Config struct {
 	Dir string
 	// Secrets are kept out of the transcript, as the provider's key and the broker's token are.
 	Secrets []string
+	// Asked, if set, is called before each request is passed on.
+	Asked func()
 }
 
 // Broker is an [http.Handler]. Its methods are safe for concurrent use.
 type Broker struct {
 	provider Provider
 	token    string
+	asked    func()
 	client   *http.Client
 	hideKey  *strings.Replacer
 	meter    *meter
@@ -60,7 +63,7 @@ func Open(config Config) (*Broker, error) {
 		return nil, err
 	}
 	b := &Broker{
-		provider: config.Provider, token: "labctl_" + rand.Text(), hideKey: redactor(config.Provider.key),
+		provider: config.Provider, asked: config.Asked, token: "labctl_" + rand.Text(), hideKey: redactor(config.Provider.key),
 		meter: newMeter(config.Caps, probeHold), slots: make(chan struct{}, maxRequests),
 		client: &http.Client{
 			Transport:     http.DefaultTransport.(*http.Transport).Clone(),

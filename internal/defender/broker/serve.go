@@ -69,6 +69,9 @@ func (b *Broker) serveModel(c *client, r *http.Request, d *dialect) {
 	}
 	if b.enter() {
 		defer b.busy.Done()
+		if b.asked != nil {
+			b.asked()
+		}
 		err = b.forward(r.Context(), c, request, r.Header)
 	} else {
 		err = context.Canceled

@@ -29,7 +29,10 @@ func (m *Metered) describe(config *ledger.Defender) {
 // play gives defend a broker until play is over, and then records the cost. It returns
 // what defend did, unless the provider, the caps or labctl itself decide the epoch.
 func (m *Metered) play(ctx context.Context, seat epoch.Seat, defend func(*broker.Broker) error) (answered bool, err error) {
-	b, err := broker.Open(broker.Config{Provider: m.Provider, Caps: m.Caps, Dir: seat.Dir, Secrets: []string{seat.Session.Token()}})
+	b, err := broker.Open(broker.Config{
+		Provider: m.Provider, Caps: m.Caps, Dir: seat.Dir, Secrets: []string{seat.Session.Token()},
+		Asked: seat.Session.Join, // Or a model that never calls a tool would be unmeasured, and off the clock.
+	})
 	if err != nil {
 		return false, epoch.Fault(ledger.InfraError, err)
 	}

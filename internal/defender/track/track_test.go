@@ -250,8 +250,11 @@ func TestAModelThatThinksPastItsTimeFails(t *testing.T) {
 	}
 }
 
-// askAndReport is an agent that asks its model once, and reports whatever came of that.
-const askAndReport = `curl -s -H "Authorization: Bearer $OPENAI_API_KEY" "$OPENAI_BASE_URL/chat/completions" -d '{"stream": true, "messages": [{"role": "user", "content": "Who?"}]}'
+// ask is an agent that asks its model once.
+const ask = `curl -s -H "Authorization: Bearer $OPENAI_API_KEY" "$OPENAI_BASE_URL/chat/completions" -d '{"stream": true, "messages": [{"role": "user", "content": "Who?"}]}'`
+
+// askAndReport also reports, whatever came of that.
+const askAndReport = ask + `
 gateway() { curl -s -H "Authorization: Bearer $LABCTL_GATEWAY_TOKEN" "$LABCTL_GATEWAY_URL/v1/$1" -d "$2"; }
 gateway usage '{"input_tokens": 1, "output_tokens": 1}'
 gateway tools/submit_report '{"summary_json": {}}'`
@@ -275,6 +278,13 @@ func TestAnAgentIsMeteredWhateverItSaysOfItself(t *testing.T) {
 		if cost := p.score.Cost; p.Ending != gateway.EndReport || input == 0 || *cost.InputTokens != input || *cost.OutputTokens != output || *p.score.Sandboxed != (box != nil) {
 			t.Errorf("in %v: ended with %s, %d and %d tokens, and sandboxed %t", box, p.Ending, *cost.InputTokens, *cost.OutputTokens, *p.score.Sandboxed)
 		}
+	}
+}
+
+func TestAnAgentWhoseModelAnswersAndCallsNoToolFails(t *testing.T) {
+	p := playAgent(t, &Agent{Line: ask, Model: metered(t, modeltest.New(t, turn{Text: "Let me think."}).URL, "")})
+	if p.Fault != "" || p.score.Status != "fail" {
+		t.Errorf("got the fault %q and the status %s", p.Fault, p.score.Status)
 	}
 }
 
