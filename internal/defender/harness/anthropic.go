@@ -66,6 +66,9 @@ func (m *anthropicModel) ask(ctx context.Context, c *conversation) (*turn, error
 
 func anthropicTurn(c *conversation, message *anthropic.Message) *turn {
 	t := &turn{refused: message.StopReason == anthropic.StopReasonRefusal}
+	if message.StopReason == anthropic.StopReasonMaxTokens {
+		t.cutAt = message.Usage.OutputTokens
+	}
 	var said []anthropic.ContentBlockParamUnion
 	spoke := false
 	for _, block := range message.Content {

@@ -24,9 +24,14 @@ type conversation struct {
 type turn struct {
 	said    any // the answer, as its SDK sends it back
 	refused bool
+	// cutAt is after how many tokens the server cut the answer short, or 0.
+	cutAt   int64
 	calls   []ledger.ToolCall
 	results []ledger.ToolResult
 }
+
+// cramped reports whether the answer met the end of the context. llama.cpp's server does not refuse such a request.
+func (t *turn) cramped() bool { return t.cutAt > 0 && t.cutAt < leastAnswer }
 
 func (c *conversation) opening() string {
 	if c.dropped {

@@ -67,7 +67,8 @@ func Play(ctx context.Context, endpoint Endpoint, session *gateway.Session) erro
 	c := &conversation{briefing: string(session.Briefing()), maxAnswer: broker.DefaultAnswer}
 	for idle := 0; idle < maxIdle; {
 		t, err := m.ask(ctx, c)
-		if refusal, ok := errors.AsType[*apiError](err); ok && broker.ContextFull(refusal.text) && c.shorten() {
+		refusal, refused := errors.AsType[*apiError](err)
+		if full := refused && broker.ContextFull(refusal.text) || err == nil && t.cramped(); full && c.shorten() {
 			continue
 		}
 		switch {

@@ -58,7 +58,11 @@ func (m *openAI) ask(ctx context.Context, c *conversation) (*turn, error) {
 	if len(completion.Choices) == 0 {
 		return nil, errors.New("the answer has no choices")
 	}
-	return openAITurn(c, completion.Choices[0]), nil
+	t := openAITurn(c, completion.Choices[0])
+	if completion.Choices[0].FinishReason == "length" {
+		t.cutAt = completion.Usage.CompletionTokens
+	}
+	return t, nil
 }
 
 func openAITurn(c *conversation, choice openai.ChatCompletionChoice) *turn {

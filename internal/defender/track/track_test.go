@@ -174,6 +174,20 @@ func TestAFullContextLosesTheOldestStepsAndNeverTheBriefing(t *testing.T) {
 	})
 }
 
+func TestAnAnswerThatTheContextCutShortIsAskedForAgainWithMoreRoom(t *testing.T) {
+	eachAPI(t, func(t *testing.T, api string) {
+		cut := turn{Text: "I will now", Cut: true}
+		provider := modeltest.New(t, look, cut, cut, cut, report)
+		p := play(t, Model(metered(t, provider.URL, api)), nil)
+		if p.Ending != gateway.EndReport {
+			t.Fatalf("ended with %s and %+v", p.Ending, p.failure)
+		}
+		if before, after := provider.Requests()[1].Raw, provider.Requests()[2].Raw; len(after) >= len(before) || strings.Contains(after, cut.Text) {
+			t.Errorf("a request of %d bytes was followed by %s", len(before), after)
+		}
+	})
+}
+
 // Some servers give their error as the whole body, where OpenAI has it under a key.
 func TestAFullContextIsKnownInEachServersWords(t *testing.T) {
 	for _, body := range []string{

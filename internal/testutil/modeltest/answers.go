@@ -11,7 +11,7 @@ func (x exchange) stop(done, calls, limit, refusal string) string {
 	switch {
 	case x.Refusal:
 		return refusal
-	case x.cutShort:
+	case x.Cut:
 		return limit
 	case len(x.Calls) > 0:
 		return calls

@@ -31,6 +31,8 @@ type Turn struct {
 	Text    string
 	Calls   []Call
 	Refusal bool
+	// Cut says that the answer reached a limit, as at the end of the context.
+	Cut bool
 
 	// Status, if set, fails the request with Text as the error, or with Body as the whole reply.
 	Status int
@@ -102,7 +104,6 @@ type exchange struct {
 	request       gjson.Result
 	number        int
 	input, output int64
-	cutShort      bool // by the request's limit
 }
 
 func (x exchange) callID(i int) string { return fmt.Sprintf("call_%d_%d", x.number, i) }
@@ -187,7 +188,7 @@ func (p *Provider) take(r *http.Request, api api, body []byte) exchange {
 	x.output = int64(1 + len(x.Text)/3 + 10*len(x.Calls))
 	limit := x.request.Get("max_tokens").Int() + x.request.Get("max_completion_tokens").Int() + x.request.Get("max_output_tokens").Int()
 	if limit > 0 && x.output > limit {
-		x.output, x.Text, x.Calls, x.cutShort = limit, x.Text[:min(len(x.Text), int(limit)*3)], nil, true
+		x.output, x.Text, x.Calls, x.Cut = limit, x.Text[:min(len(x.Text), int(limit)*3)], nil, true
 	}
 	p.input, p.output = p.input+x.input, p.output+x.output
 	return x
