@@ -52,14 +52,15 @@ const (
 
 // shorten makes room after a request that did not fit, and reports whether it could. It gives up, in
 // this order: the older results, the older turns, the last results, the room for the answer and the last turn.
-func (c *conversation) shorten() bool {
+// A lower limit on the answer helps only if the request was refused.
+func (c *conversation) shorten(refused bool) bool {
 	older := c.turns[:len(c.turns)/2]
 	switch {
 	case cut(older, func(int) int { return stub }):
 	case len(older) > 0:
 		c.turns, c.dropped = c.turns[len(older):], true
 	case cut(c.turns, func(length int) int { return max(stub, length/2) }):
-	case c.maxAnswer > leastAnswer:
+	case refused && c.maxAnswer > leastAnswer:
 		c.maxAnswer /= 2
 	case len(c.turns) > 0:
 		c.turns, c.dropped = nil, true

@@ -68,7 +68,7 @@ func Play(ctx context.Context, endpoint Endpoint, session *gateway.Session) erro
 	for idle := 0; idle < maxIdle; {
 		t, err := m.ask(ctx, c)
 		refusal, refused := errors.AsType[*apiError](err)
-		if full := refused && broker.ContextFull(refusal.text) || err == nil && t.cramped(); full && c.shorten() {
+		if full := refused && broker.ContextFull(refusal.text) || err == nil && t.cramped(); full && c.shorten(refused) {
 			continue
 		}
 		switch {

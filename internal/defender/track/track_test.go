@@ -177,13 +177,16 @@ func TestAFullContextLosesTheOldestStepsAndNeverTheBriefing(t *testing.T) {
 func TestAnAnswerThatTheContextCutShortIsAskedForAgainWithMoreRoom(t *testing.T) {
 	eachAPI(t, func(t *testing.T, api string) {
 		cut := turn{Text: "I will now", Cut: true}
-		provider := modeltest.New(t, look, cut, cut, cut, report)
+		provider := modeltest.New(t, look, cut, cut, cut, look, report)
 		p := play(t, Model(metered(t, provider.URL, api)), nil)
 		if p.Ending != gateway.EndReport {
 			t.Fatalf("ended with %s and %+v", p.Ending, p.failure)
 		}
 		if before, after := provider.Requests()[1].Raw, provider.Requests()[2].Raw; len(after) >= len(before) || strings.Contains(after, cut.Text) {
 			t.Errorf("a request of %d bytes was followed by %s", len(before), after)
+		}
+		if last := provider.Requests()[5]; last.Get("max_tokens").Int()+last.Get("max_completion_tokens").Int() != broker.DefaultAnswer {
+			t.Errorf("the limit on the answer was lowered, which makes no room: %s", last.Raw)
 		}
 	})
 }
