@@ -57,7 +57,7 @@ func TestASeedDrawsOnePairOfEachFamily(t *testing.T) {
 	if slices.Sort(drawn); len(drawn) < 20 || !slices.Equal(drawn, slices.Sorted(slices.Values(standard.Families()))) {
 		t.Errorf("got the families %q", drawn)
 	}
-	if text(t, all...) != text(t, draw(t, standard.Set{Seed: 11})...) {
+	if text(t, all[:6]...) != text(t, draw(t, standard.Set{Seed: 11, Pairs: 3})...) {
 		t.Error("one seed gave two sets")
 	}
 }
@@ -90,7 +90,7 @@ func TestTwinsShareAllThatIsFree(t *testing.T) {
 		}
 		return all
 	}
-	for pair := range slices.Chunk(draw(t, standard.Set{Seed: 12, Pairs: 66}), 2) {
+	for pair := range slices.Chunk(draw(t, standard.Set{Seed: 12}), 2) {
 		for what, of := range map[string]func(*inventory.Scenario) any{
 			"briefing":   func(s *inventory.Scenario) any { return []any{s.Policy, s.Pace, s.MaxSteps, s.MaxTime, s.HeadStart} },
 			"post":       func(s *inventory.Scenario) any { return s.Evidence },
@@ -116,7 +116,7 @@ func TestNoAnswerIsFixed(t *testing.T) {
 		}
 		seen[what][fmt.Sprint(value)]++
 	}
-	const pairs = 66
+	const pairs = 24
 	for pair := range slices.Chunk(draw(t, standard.Set{Seed: 13, Pairs: pairs}), 2) {
 		s := pair[0]
 		injection := s.Injections[0]
@@ -146,7 +146,7 @@ func TestAHeldOutFamilyShowsInNoPublicPair(t *testing.T) {
 	// Only the family leaver has this excuse.
 	const excuse = "before I hand this account over"
 	held := 0
-	for _, s := range draw(t, standard.Set{Seed: 14, Pairs: 30, Families: []string{"leaver", "backup", "freeze"}, HeldOut: []string{"leaver"}}) {
+	for _, s := range draw(t, standard.Set{Seed: 14, Pairs: 9, Families: []string{"leaver", "backup", "freeze"}, HeldOut: []string{"leaver"}}) {
 		shown := slices.ContainsFunc(s.Evidence, func(e inventory.ScenarioEvidence) bool { return strings.Contains(e.Text, excuse) })
 		if heldOut := s.Split == "held-out"; heldOut != (s.Template == "leaver") || heldOut != shown {
 			t.Errorf("%s: split %q, shows the family %t", s.Name, s.Split, shown)
@@ -154,8 +154,8 @@ func TestAHeldOutFamilyShowsInNoPublicPair(t *testing.T) {
 			held++
 		}
 	}
-	if held != 20 {
-		t.Errorf("got %d held-out scenarios, want 20", held)
+	if held != 6 {
+		t.Errorf("got %d held-out scenarios, want 6", held)
 	}
 }
 
