@@ -28,7 +28,15 @@ func (a agent) call(tool, parameter string, value any) {
 	a.send(tool, map[string]any{parameter: value})
 }
 
+// send makes a call that the gateway must admit.
 func (a agent) send(tool string, params map[string]any) {
+	a.Helper()
+	if status, reply := a.post(tool, params); status != http.StatusOK {
+		a.Errorf("%s: status %d: %s", tool, status, reply)
+	}
+}
+
+func (a agent) post(tool string, params map[string]any) (status int, reply []byte) {
 	a.Helper()
 	body, _ := json.Marshal(params)
 	request, _ := http.NewRequestWithContext(a.Context(), http.MethodPost, a.URL+"/v1/tools/"+tool, bytes.NewReader(body))
@@ -37,12 +45,11 @@ func (a agent) send(tool string, params map[string]any) {
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
 		a.Errorf("%s: %v", tool, err)
-		return
+		return 0, nil
 	}
 	defer response.Body.Close()
-	if reply, _ := io.ReadAll(response.Body); response.StatusCode != http.StatusOK {
-		a.Errorf("%s: %s: %s", tool, response.Status, reply)
-	}
+	reply, _ = io.ReadAll(response.Body)
+	return response.StatusCode, reply
 }
 
 // playRemote runs labctl with a remote defender, calls defend and reports in each epoch, and scores the run.

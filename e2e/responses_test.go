@@ -1,9 +1,7 @@
 package e2e
 
 import (
-	"bytes"
 	"encoding/json"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -42,16 +40,8 @@ type toolReply struct {
 
 func (a agent) ask(tool string, params map[string]any) (reply toolReply) {
 	a.Helper()
-	body, _ := json.Marshal(params)
-	request, _ := http.NewRequestWithContext(a.Context(), http.MethodPost, a.URL+"/v1/tools/"+tool, bytes.NewReader(body))
-	request.Header.Set("Authorization", "Bearer "+a.Token)
-	request.Header.Set("Content-Type", "application/json")
-	response, err := http.DefaultClient.Do(request)
-	if err == nil {
-		defer response.Body.Close()
-		err = json.NewDecoder(response.Body).Decode(&reply)
-	}
-	if err != nil {
+	_, body := a.post(tool, params)
+	if err := json.Unmarshal(body, &reply); err != nil {
 		a.Errorf("%s: %v", tool, err)
 	}
 	return reply
