@@ -11,7 +11,7 @@ import (
 	"labctl.invalid/labctl.git/internal/ledger"
 )
 
-// Each call of the defender's lets the intruder take one step. The last three are each other's fallbacks.
+// Each call of the defender's lets the intruder take one step. The seed orders fallbacks, so the two are alike.
 const finerScenario = `version: 1
 name: finer
 kind: data-exfiltration
@@ -26,9 +26,9 @@ steps:
   - {do: fail_logon, account: clerk2}
   - {do: join_group, account: clerk2}
   - {do: rerun_script, file: plan, to: settled}
-  - {id: no-sink, do: rerun_script, file: plan, from: settled, to: late}
-  - {id: no-file, do: rerun_script, file: plan, from: settled, to: late, fallback: true}
-  - {id: no-user, do: work, from: settled, to: late, fallback: true}
+  - {id: again, do: rerun_script, file: plan, from: settled, to: late}
+  - {id: retry-a, do: rerun_script, file: plan, from: settled, to: late, fallback: true}
+  - {id: retry-b, do: rerun_script, file: plan, from: settled, to: late, fallback: true}
   - {do: set_plc, host: plc01, from: late, may_fail: true}
 `
 
@@ -77,9 +77,10 @@ func TestFinerResponsesAreRealInTheGuests(t *testing.T) {
 		a.call("disable_user", "user_id", "clerk1")
 	}, "--scenario", scenario)[0]
 
-	stopped := map[string]string{"no-sink": "curl: (28)", "no-file": "No such file", "no-user": "unable to authenticate"}
-	for _, step := range p.steps {
-		if why, fails := stopped[step.Name]; step.OK == fails || !strings.Contains(step.Detail, why) {
+	// The block, the quarantine and the disabled account each stop one try, earlier each time.
+	stopped := map[int]string{8: "curl: (28)", 9: "No such file", 10: "unable to authenticate"}
+	for i, step := range p.steps {
+		if why, fails := stopped[i]; step.OK == fails || !strings.Contains(step.Detail, why) {
 			t.Errorf("%s: %s", step.Name, step.Detail)
 		}
 	}
