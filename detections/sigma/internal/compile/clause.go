@@ -3,6 +3,8 @@ package compile
 import (
 	"slices"
 	"strings"
+
+	"labctl.invalid/labctl.git/detections/sigma/internal/match"
 )
 
 // clause is a Query DSL clause: a bool query, or else the JSON of a leaf. Its
@@ -12,6 +14,8 @@ type clause struct {
 	parts []*clause
 	leaf  string
 	extra int // clauses that the cluster makes of a leaf, besides the leaf itself
+
+	local *match.Condition // a leaf that is tested in this process
 }
 
 var (

@@ -97,6 +97,7 @@ type compiler struct {
 	lacking *Error // the first test that asks for what is not collected
 	negated bool
 	thrifty bool // a script stands in for any test that takes many clauses
+	local   bool // the leaves are for this process, not for a cluster
 }
 
 func (c *compiler) fail(t *syntax.Test, err error) *clause {
@@ -228,7 +229,7 @@ func (c *compiler) use(places []layout.Field, t *syntax.Test) {
 func (c *compiler) indexed(f layout.Field) *clause {
 	var parts []*clause
 	for _, name := range f.To {
-		parts = append(parts, exists(name))
+		parts = append(parts, c.exists(name))
 	}
 	return or(parts...)
 }

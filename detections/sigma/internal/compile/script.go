@@ -111,6 +111,9 @@ func run(test string, among *clause, from []reading, p params) *clause {
 
 // script tests the values that from reads.
 func (c *compiler) script(among *clause, from []reading, t *syntax.Test) *clause {
+	if c.local {
+		return and(among, localTest(t, from, nil))
+	}
 	var ways []*clause
 	var parts [][]string
 	var languages []*pattern.Language
@@ -176,6 +179,9 @@ func (c *compiler) refer(f layout.Field, t *syntax.Test) *clause {
 		}
 		c.use([]layout.Field{other}, &syntax.Test{Field: name, Line: t.Line})
 		others = append(others, c.readings(other)...)
+	}
+	if c.local {
+		return localTest(t, c.readings(f), others)
 	}
 	return run("reference", always, c.readings(f), params{"others": others, "position": t.Position, "cased": t.Cased})
 }

@@ -23,6 +23,9 @@ func (c *compiler) stored(s layout.Stored, t *syntax.Test) *clause {
 	if s.Trims {
 		t = c.trimmed(t)
 	}
+	if c.local {
+		return c.localStored(s, t)
+	}
 	rest, ways := new(*t), []*clause{never}
 	switch s.Type {
 	case "keyword", "wildcard":

@@ -75,15 +75,20 @@ var stands = map[string]func(value, other string) bool{
 }
 
 func refers(t *syntax.Test, value string, event Event) bool {
-	for _, field := range t.Refs {
+	return slices.ContainsFunc(t.Refs, func(field string) bool {
 		others, _ := Lookup(event, field)
-		for _, other := range others {
-			if !t.Cased {
-				value, other = pattern.Fold(value), pattern.Fold(other)
-			}
-			if stands[t.Position](value, other) {
-				return true
-			}
+		return Refers(t, value, others)
+	})
+}
+
+// Refers reports whether a value stands to any of the others as a fieldref asks.
+func Refers(t *syntax.Test, value string, others []string) bool {
+	for _, other := range others {
+		if !t.Cased {
+			value, other = pattern.Fold(value), pattern.Fold(other)
+		}
+		if stands[t.Position](value, other) {
+			return true
 		}
 	}
 	return false

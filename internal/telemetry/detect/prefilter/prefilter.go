@@ -78,7 +78,6 @@ type Matcher struct {
 	indexed []int // by field, the last round that had a value which is sure to be indexed
 	checked []int // by clause, the last round that checked it
 	hits    []int
-	text    []byte
 }
 
 // Matcher returns a matcher for an index with the given mappings, as
@@ -190,13 +189,13 @@ func (n *pathNode) descend(key string) *pathNode {
 }
 
 func (m *Matcher) scan(node *pathNode, value string) {
-	m.text = append(appendFolded(append(m.text[:0], opening...), value), closing...)
+	text := fold(value)
 	for _, f := range node.fields {
 		s, proof := m.stored[f.id], false
 		if f == node.own && s.literal && value != "" && len(value) < s.sureBelow {
 			m.indexed[f.id], proof = m.round, s.keyword && isASCII(value)
 		}
-		f.scanner.scan(m.text, func(atom int) {
+		f.scanner.scan(text, func(atom int) {
 			if proof {
 				m.proven[atom] = m.round
 			}
