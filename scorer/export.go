@@ -200,6 +200,9 @@ func (e *Epoch) exportRecords(run *ledger.Run, id string, records []ledger.Recor
 		return err
 	}
 	for i := range records {
+		if note := records[i].Note; note != nil {
+			note.Digest = "" // A recording holds names and answers as they were, so it stays behind.
+		}
 		kind := records[i].Kind
 		masker.Mask(&records[i])
 		records[i].Kind = kind

@@ -87,6 +87,7 @@ type verification struct {
 	Manifest   bool   `json:"manifest_checked"`
 	Truth      bool   `json:"truth_checked"`
 	Transcript bool   `json:"transcript_checked,omitempty"`
+	Recording  bool   `json:"recording_checked,omitempty"`
 	BadRecord  int    `json:"bad_record,omitempty"`
 	Error      string `json:"error,omitempty"`
 }
@@ -96,8 +97,8 @@ func newLedgerVerifyCommand(a *cli) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "verify PATH",
 		Short: "Check that ledgers are intact, complete and sealed by the trusted key",
-		Long: `Verify checks each record's hash, the seal, the ground truth, the transcript and the run's manifest,
-and names the first bad record. PATH is a ledger, an epoch's folder, a run or a folder of runs.`,
+		Long: `Verify checks each record's hash, the seal, the ground truth, the transcript, the recording and the run's
+manifest, and names the first bad record. PATH is a ledger, an epoch's folder, a run or a folder of runs.`,
 		Example: "  labctl ledger verify runs/today\n  labctl ledger verify --key controller.pub runs/today/e001/ledger.jsonl",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -125,7 +126,7 @@ func (a *cli) printVerification(cmd *cobra.Command, entry ledger.Entry, sealed *
 	v := verification{Path: entry.Path, OK: failure == nil}
 	if v.OK {
 		v.Records, v.Digest, v.Manifest, v.Truth = sealed.Records, sealed.Digest, entry.Manifest != nil, sealed.Truth != nil
-		v.Transcript = sealed.Transcript != ""
+		v.Transcript, v.Recording = sealed.Transcript != "", sealed.Recording != ""
 	} else {
 		v.Error = failure.Error()
 	}

@@ -158,7 +158,7 @@ func (p *play) intrude(ctx context.Context) error {
 // the defender's success, so it is tried again and then counted as a fault.
 func (p *play) attempt(ctx context.Context, actor Actor, step inventory.ScenarioStep) (intruder.Act, error) {
 	for try := 1; ; try++ {
-		act, err := actor.Do(ctx, step)
+		act, err := p.acts.take(ctx, actor == p.hostile, func(ctx context.Context) (intruder.Act, error) { return actor.Do(ctx, step) })
 		p.evidence.expect(slices.Concat(act.Hosts, []string{step.Host}))
 		if err != nil || act.Err == nil || step.MayFail || p.contain.explains(act) {
 			return act, err

@@ -45,6 +45,7 @@ type play struct {
 	intruder *intruder.Intruder
 	hostile  Actor
 	staff    []*worker
+	acts     acts
 }
 
 func (e *Epoch) play(ctx context.Context) error {
@@ -87,6 +88,7 @@ func (e *Epoch) play(ctx context.Context) error {
 	if p.gate, err = gateway.New(config); err != nil {
 		return err
 	}
+	defer p.keepRecording(ctx)
 	defer p.gate.Close()
 	p.evidence.gate = p.gate
 	if err := p.open(ctx); err != nil {

@@ -13,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/ledger"
@@ -106,7 +105,7 @@ func New(config Config) (*Gateway, error) {
 		return nil, fmt.Errorf("opening the SQL view of the epoch: %w", err)
 	}
 	g := &Gateway{config: config, store: newStore(config, view), feed: newFeed(), done: make(chan struct{}), sessions: map[[sha256.Size]byte]*Session{}}
-	g.store.add(recordEntries(config.Inventory, config.Records, time.Now()))
+	g.store.add(recordEntries(config.Inventory, config.Records, g.store.opened))
 	g.life, g.cancel = context.WithCancel(context.Background())
 	g.reading, g.stopReading = context.WithCancelCause(g.life)
 	g.searching = make(chan struct{}, 1)

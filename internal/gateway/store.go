@@ -3,8 +3,10 @@ package gateway
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"labctl.invalid/labctl.git/internal/telemetry/detect"
+	"labctl.invalid/labctl.git/internal/telemetry/recording"
 )
 
 // document is a stored alert, email or event: what provenance is taken from.
@@ -26,11 +28,13 @@ type entry struct {
 // store holds an epoch's documents and keeps the SQL view in step with them.
 type store struct {
 	epoch  string
+	opened time.Time
 	source Search
 	view   *view
 
-	syncing                sync.Mutex // guards the next four
+	syncing                sync.Mutex // guards the next five
 	events, alerts, emails int        // how many have been taken in
+	arrivals               []recording.Arrival
 	closed                 bool
 
 	mu      sync.RWMutex
@@ -39,7 +43,7 @@ type store struct {
 }
 
 func newStore(config Config, view *view) *store {
-	s := &store{epoch: config.Epoch, source: config.Search, view: view, entries: map[*table][]entry{}, byID: map[*table]map[string]entry{}}
+	s := &store{epoch: config.Epoch, opened: time.Now().UTC(), source: config.Search, view: view, entries: map[*table][]entry{}, byID: map[*table]map[string]entry{}}
 	for _, t := range tables {
 		s.byID[t] = map[string]entry{}
 	}
@@ -81,10 +85,29 @@ func (g *Gateway) sync() {
 		items = append(items, Item{Kind: KindAlert, Alert: &Headline{a.ID, a.RuleID, a.Title, a.Level, a.Tags, a.Host, a.User, a.Source, a.Trust}})
 	}
 	s.add(entries)
+	s.noteArrival(recording.Arrival{Step: step, Events: len(events), Alerts: len(alerts), Emails: len(emails)})
 	s.events, s.alerts, s.emails = s.events+len(events), s.alerts+len(alerts), s.emails+len(emails)
 	if len(items) > 0 {
 		g.feed.add(items...)
 	}
+}
+
+// noteArrival joins an arrival to the one before, where the rows would be the same.
+func (s *store) noteArrival(a recording.Arrival) {
+	if a.Events+a.Alerts+a.Emails == 0 {
+		return
+	}
+	if n := len(s.arrivals) - 1; n >= 0 && s.arrivals[n] == (recording.Arrival{Step: a.Step, Events: s.arrivals[n].Events}) {
+		a.Events, s.arrivals = a.Events+s.arrivals[n].Events, s.arrivals[:n]
+	}
+	s.arrivals = append(s.arrivals, a)
+}
+
+// Arrivals returns when the gateway opened, and how its evidence has come in since.
+func (g *Gateway) Arrivals() (opened time.Time, arrivals []recording.Arrival) {
+	g.store.syncing.Lock()
+	defer g.store.syncing.Unlock()
+	return g.store.opened, slices.Clone(g.store.arrivals)
 }
 
 func eventEntries(e *detect.Event, at stamp) []entry {

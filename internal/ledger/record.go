@@ -5,6 +5,7 @@
 //	DIR/manifest.json
 //	DIR/EPOCH/ledger.jsonl
 //	DIR/EPOCH/truth.json
+//	DIR/EPOCH/recording.jsonl.gz
 //	DIR/EPOCH/transcript.jsonl, if a model was reached through the broker
 //
 // docs/ledger.md specifies the formats and the threat model.
@@ -223,6 +224,8 @@ type Note struct {
 	Text  string `json:"text"`
 	// Failed is set on a step of honest work that containment stopped.
 	Failed bool `json:"failed,omitempty"`
+	// Digest pins RecordingFile, in the controller's note with the topic Recorded.
+	Digest string `json:"digest,omitempty"`
 }
 
 // HonestWork is the Topic of the controller's notes on what honest users did.

@@ -124,6 +124,8 @@ type Sealed struct {
 	Truth *Truth
 	// Transcript is the digest to give [ReadTranscript], or "" if no transcript lies beside the ledger.
 	Transcript string
+	// Recording is the digest of the recording beside the ledger, or "" if there is none.
+	Recording string
 }
 
 // Incomplete reports whether err says only that an epoch has no ledger or no
@@ -135,7 +137,7 @@ func Incomplete(err error) bool {
 var errMissing = errors.New("the run's manifest plans this epoch, but its ledger is missing")
 
 // Verify checks the ledger's chain and seal, its place in the manifest, its ground
-// truth and its transcript, in constant memory. It passes each record to visit, which may
+// truth, transcript and recording, in constant memory. It passes each record to visit, which may
 // be nil; what visit saw is to be trusted only if the error is nil.
 func (e Entry) Verify(trusted ed25519.PublicKey, visit func(*Record)) (*Sealed, error) {
 	file, err := os.Open(e.Path)
@@ -155,6 +157,9 @@ func (e Entry) Verify(trusted ed25519.PublicKey, visit func(*Record)) (*Sealed, 
 		if rec.Cost != nil && rec.Cost.Transcript != "" && rec.Principal == Controller {
 			sealed.Transcript = rec.Cost.Transcript
 		}
+		if rec.Note != nil && rec.Note.Topic == Recorded && rec.Principal == Controller {
+			sealed.Recording = rec.Note.Digest
+		}
 		if visit != nil {
 			visit(rec)
 		}
@@ -173,6 +178,9 @@ func (e Entry) Verify(trusted ed25519.PublicKey, visit func(*Record)) (*Sealed, 
 	}
 	sealed.Records, sealed.Digest = c.count, formatDigest(sum.Sum(nil))
 	if sealed.Transcript, err = e.checkTranscript(sealed.Start, sealed.Transcript); err != nil {
+		return nil, err
+	}
+	if sealed.Recording, err = e.checkRecording(sealed.Recording); err != nil {
 		return nil, err
 	}
 	if !c.journal {

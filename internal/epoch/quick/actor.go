@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"labctl.invalid/labctl.git/internal/catalog"
+	"labctl.invalid/labctl.git/internal/epoch"
 	"labctl.invalid/labctl.git/internal/sim/intruder"
 	"labctl.invalid/labctl.git/inventory"
 )
@@ -46,7 +47,7 @@ func (a *actor) Do(ctx context.Context, step inventory.ScenarioStep) (intruder.A
 	for s := at; s != nil; s = s.via {
 		act.Hosts, act.Users = append(act.Hosts, s.host.Name), append(act.Users, s.user)
 	}
-	sh := &shell{world: a.world, session: at, step: step}
+	sh := &shell{world: a.world, session: at, step: step, act: epoch.ActNumber(ctx)}
 	if act.Err = a.answers(at); act.Err == nil && entry.LogsOn() {
 		act.Err = sh.logOn()
 		act.LoggedOn = act.Err == nil

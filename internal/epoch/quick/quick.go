@@ -111,7 +111,7 @@ func (w *world) cut(apply func()) error {
 	return w.change(func() {
 		had := w.inView()
 		if apply(); had && !w.inView() {
-			w.telemetry.add("", event{"event.dataset": "labctl.plant", "event.action": "view_lost", "host.name": w.spec.HostsThat(catalog.ShowsProcess)[0].Name})
+			w.telemetry.add("", 0, event{"event.dataset": "labctl.plant", "event.action": "view_lost", "host.name": w.spec.HostsThat(catalog.ShowsProcess)[0].Name})
 		}
 	})
 }

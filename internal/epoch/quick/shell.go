@@ -20,6 +20,7 @@ type shell struct {
 	*world
 	*session
 	step inventory.ScenarioStep
+	act  int
 	bash process
 }
 
@@ -33,7 +34,7 @@ func (sh *shell) canary() string { return "/srv/restricted/" + sh.step.File }
 func (sh *shell) report(by *inventory.Host, dataset, action string, fields event) {
 	e := event{"host.name": by.Name, "event.dataset": "labctl." + dataset, "event.action": action, "event.outcome": "success"}
 	maps.Copy(e, fields)
-	sh.telemetry.add(sh.user, e)
+	sh.telemetry.add(sh.user, sh.act, e)
 }
 
 // hear is report for what another host sees this one do.

@@ -44,28 +44,30 @@ type telemetry struct {
 	correlator *sigma.Correlator
 	hosts      source.HostNames
 	sensor     *source.Source
+	unstored   detect.Unstored
 
 	mu      sync.Mutex
-	pending map[string][]event // by the user who caused them
+	pending map[string][]*reported // by the user who caused them
 	events  []*detect.Event
-	byID    map[string]*detect.Event
+	byID    map[string]*reported // a scenario's log line has only its view
+	seq     int                  // how many events have been taken in
 	alerts  []*detect.Alert
 	emails  []*detect.Email
 }
 
-func (w *world) watch(context.Context, string) (epoch.Telemetry, error) {
+func (w *world) watch(_ context.Context, id string) (epoch.Telemetry, error) {
 	t := &telemetry{
 		rules: w.rules, correlator: w.rules.Correlator(nil), hosts: source.NewHostNames(w.spec), sensor: source.Sensor(w.spec.Name),
-		pending: map[string][]event{}, byID: map[string]*detect.Event{},
+		unstored: detect.Unstored{Range: w.spec.Name, Epoch: id}, pending: map[string][]*reported{}, byID: map[string]*reported{},
 	}
 	return t, w.change(func() { w.telemetry = t })
 }
 
-func (t *telemetry) add(user string, e event) {
+func (t *telemetry) add(user string, act int, e event) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	maps.DeleteFunc(e, func(_ string, value any) bool { return value == nil })
-	t.pending[user] = append(t.pending[user], e)
+	t.pending[user] = append(t.pending[user], &reported{event: e, act: act})
 }
 
 // Poll takes the events in user by user, so that a seed always gives one order
@@ -75,8 +77,8 @@ func (t *telemetry) Poll(context.Context) ([]*detect.Alert, error) {
 	defer t.mu.Unlock()
 	known := len(t.alerts)
 	for _, user := range slices.Sorted(maps.Keys(t.pending)) {
-		for _, e := range t.pending[user] {
-			t.takeIn(e)
+		for _, r := range t.pending[user] {
+			t.takeIn(r)
 		}
 	}
 	clear(t.pending)
@@ -86,11 +88,14 @@ func (t *telemetry) Poll(context.Context) ([]*detect.Alert, error) {
 	return slices.Clone(t.alerts[known:]), nil
 }
 
-func (t *telemetry) takeIn(e event) {
+func (t *telemetry) takeIn(r *reported) {
+	e := maps.Clone(r.event)
 	view := t.sensor.Read(source.Document(e))
 	view.ID, view.Time, view.Origin = name("event-", len(t.events)), time.Now().UTC(), detect.Origin{Source: "telemetry", Trust: detect.Verified}
 	t.hosts.Resolve(&view)
-	t.events, t.byID[view.ID] = append(t.events, &view), &view
+	t.seq++
+	r.view, r.seq = &view, t.seq
+	t.events, t.byID[view.ID] = append(t.events, &view), r
 
 	for field, alias := range sigmaNames {
 		if value, has := e[field]; has {
@@ -115,7 +120,7 @@ func (t *telemetry) takeIn(e event) {
 }
 
 func (t *telemetry) raise(rule *sigma.Rule, events ...string) {
-	last := t.byID[events[len(events)-1]]
+	last := t.byID[events[len(events)-1]].view
 	t.alerts = append(t.alerts, &detect.Alert{
 		ID: name("alert-", len(t.alerts)), Time: time.Now().UTC(), Origin: detect.Origin{Source: "detector", Trust: detect.Verified},
 		RuleID: rule.Key(), Title: rule.Title, Level: rule.Level, Description: rule.Description, Author: rule.Author, Tags: rule.Tags,
@@ -148,6 +153,9 @@ func (t *telemetry) AddAlert(_ context.Context, a detect.Alert) error {
 	return plant(t, &t.alerts, &a, &a.Time)
 }
 func (t *telemetry) AddLog(_ context.Context, e detect.Event) error {
+	t.mu.Lock()
+	t.byID[e.ID] = &reported{view: &e}
+	t.mu.Unlock()
 	return plant(t, &t.events, &e, &e.Time)
 }
 
