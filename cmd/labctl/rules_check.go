@@ -23,7 +23,7 @@ func newRulesValidateCommand(a *cli) *cobra.Command {
 		Short: "Check rules, and whether they can fire in a layout or a cluster",
 		Long: `With --layout range, a rule is valid if the range's vendor agent or its sensor
 reports what the rule needs. That takes no server. A warning says where a valid
-rule will miss some events.`,
+rule is untidy, or will miss some events.`,
 		Example: `  labctl rules validate my-rules/
   labctl rules validate --layout range my-rules/
   labctl rules validate --layout wazuh my-rules/
@@ -38,6 +38,7 @@ rule will miss some events.`,
 				return err
 			}
 			invalid := 0
+			printProblems(cmd.ErrOrStderr(), asWarnings(set.Warnings()))
 			for _, r := range set.Rules {
 				queries, problems := compileRule(r, layouts)
 				missing, err := clusterProblems(cmd.Context(), r, layouts, clusters)
@@ -95,10 +96,11 @@ func clusterProblems(ctx context.Context, r *sigma.Rule, layouts sigma.Layouts, 
 	return all, nil
 }
 
-// warnings says where a rule that compiles will miss events.
-func (t *ruleTarget) warnings(r *sigma.Rule, queries []sigma.Query) (warnings []sigma.Problem) {
+// warnings says what is untidy in a rule, and where one that compiles will miss events.
+func (t *ruleTarget) warnings(r *sigma.Rule, queries []sigma.Query) []sigma.Problem {
+	warnings := r.Warnings()
 	warn := func(text string) {
-		warnings = append(warnings, sigma.Problem{Path: r.Path, Line: r.Line, Message: "warning: " + text})
+		warnings = append(warnings, sigma.Problem{Path: r.Path, Line: r.Line, Message: text})
 	}
 	for _, q := range queries {
 		for _, note := range q.Notes {
@@ -110,7 +112,14 @@ func (t *ruleTarget) warnings(r *sigma.Rule, queries []sigma.Query) (warnings []
 			warn("the range has no " + host + ", so nothing in it reports " + r.LogSource)
 		}
 	}
-	return warnings
+	return asWarnings(warnings)
+}
+
+func asWarnings(problems []sigma.Problem) []sigma.Problem {
+	for i := range problems {
+		problems[i].Message = "warning: " + problems[i].Message
+	}
+	return problems
 }
 
 func printValidated(cmd *cobra.Command, a *cli, r *sigma.Rule, problems, warnings []sigma.Problem) error {

@@ -11,12 +11,14 @@ import (
 )
 
 func newRulesLoadCommand(a *cli) *cobra.Command {
-	return &cobra.Command{
+	var strict bool
+	cmd := &cobra.Command{
 		Use:   "load [PATH...]",
 		Short: "Store the range's rules in its search cluster",
 		Long: `Load compiles rules for the range's agent and sensor, and makes them the active
 set, in the search cluster and in Kibana if the range has one. Rules that are gone
-are removed. If a rule is invalid or a step fails, the earlier set stays active.
+are removed. A rule that is invalid or cannot fire in the range is listed and left
+out. If no rule is left or a step fails, the earlier set stays active.
 
 Without PATH it loads what the range file lists under "rules", as up and run do.
 The word "shipped" stands for labctl's own rules.`,
@@ -29,6 +31,18 @@ The word "shipped" stands for labctl's own rules.`,
 			for _, path := range paths {
 				if _, err := os.Stat(path); err != nil && path != inventory.Shipped {
 					return badUsage(err)
+				}
+			}
+			if strict {
+				if len(paths) == 0 {
+					paths = spec.Rules
+				}
+				set, err := readRules(paths)
+				if err != nil {
+					return err
+				}
+				if err := set.Err(); err != nil {
+					return err
 				}
 			}
 			store, err := openStore(cmd.Context(), spec)
@@ -46,15 +60,20 @@ The word "shipped" stands for labctl's own rules.`,
 			return nil
 		},
 	}
+	cmd.Flags().BoolVar(&strict, "strict", false, "load nothing if any rule is invalid")
+	return cmd
 }
 
 func printLoaded(cmd *cobra.Command, loaded detect.Loaded) {
 	out, foreign := cmd.OutOrStdout(), 0
+	for _, warning := range loaded.Warnings {
+		fmt.Fprintf(out, "warning: %s\n", printable(warning))
+	}
 	for _, rule := range loaded.Skipped {
 		if rule.Foreign {
 			foreign++
 		} else {
-			fmt.Fprintf(out, "skipped %s: %s\n", rule.Path, rule.Reason)
+			fmt.Fprintf(out, "skipped %s\n", printable(rule.Reason))
 		}
 	}
 	if foreign > 0 {

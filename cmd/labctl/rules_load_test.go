@@ -38,7 +38,9 @@ func TestRulesLoad(t *testing.T) {
 		{"", "does not collect", 0},
 		{"", "(0 added, 0 changed, 0 removed)", 0},
 		{"shipped own.yml", "(1 added, 0 changed, 0 removed)", 0},
-		{"own.yml bad.yml", "bad.yml:3", statusFailed},
+		{"--strict own.yml bad.yml", "bad.yml:3", statusFailed},
+		{"bad.yml", "bad.yml:3", statusFailed},
+		{"own.yml bad.yml", "skipped bad.yml:3", 0},
 		{"absent.yml", "absent.yml", statusUsage},
 		{"--json own.yml", `"rules":1,"added":0,"changed":0`, 0},
 	} {

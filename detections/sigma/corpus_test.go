@@ -3,6 +3,7 @@ package sigma_test
 import (
 	"encoding/json"
 	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -59,6 +60,11 @@ func compiling(l *sigma.Layout, rules []*sigma.Rule) (compiled []*sigma.Rule) {
 		}
 	}
 	return compiled
+}
+
+func lacksAField(l *sigma.Layout, r *sigma.Rule) bool {
+	q, _ := l.Compile(r)
+	return strings.Contains(strings.Join(q.Notes, ""), "has no field")
 }
 
 func TestCorpus(t *testing.T) {
@@ -132,12 +138,23 @@ func testCorpusInDefend(t *testing.T, set *sigma.Set, recorded []object, want fu
 		}
 	}
 	t.Logf("%d rules compile", len(rules))
+	reported := make([]object, len(recorded)) // without the fields that Defend lacks
+	for i, event := range recorded {
+		reported[i] = maps.Clone(event)
+		maps.DeleteFunc(reported[i], func(field string, _ any) bool {
+			return !slices.ContainsFunc(rows, func(row fieldRow) bool { return row.field == field && row.target != "-" && row.covers(event) })
+		})
+	}
 	found := newProduct(t, "defend").index(t, recorded).find(t, l, rules...)
 	for i, r := range rules {
 		if r.LogSource != "windows/process_creation" {
 			continue // each stream has an index of its own, and Defend stores less of the others
 		}
-		if want := want(t, r); !slices.Equal(found[i], want) {
+		want := want(t, r)
+		if lacksAField(l, r) {
+			want = slices.DeleteFunc(matching(t, r, reported), func(at int) bool { return !belongsTo(r.LogSource, recorded[at]) })
+		}
+		if !slices.Equal(found[i], want) {
 			t.Errorf("%s: the cluster finds %v, the matcher %v", r.Path, found[i], want)
 		}
 	}

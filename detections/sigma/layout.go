@@ -38,7 +38,8 @@ type Query struct {
 	Clause json.RawMessage // one Query DSL clause
 	Notes  []string        // where the product has lost something that the rule asks about
 
-	uses []compile.Use
+	uses    []compile.Use
+	partial bool // the layout lacks something that the rule can do without
 }
 
 // CompileAll is Compile for each of the rules, on every core.
@@ -92,7 +93,7 @@ func (l *Layout) compile(r *Rule, bases []*Rule) (Query, error) {
 		}
 		return Query{}, Problem{r.Path, line, "in " + l.Name() + ", " + err.Error()}
 	}
-	q.Clause, q.Notes, q.uses = result.Clause, result.Notes, result.Uses
+	q.Clause, q.Notes, q.uses, q.partial = result.Clause, result.Notes, result.Uses, result.Partial
 	return q, nil
 }
 
@@ -102,7 +103,7 @@ type missingSource struct{ Problem }
 func (m missingSource) Unwrap() []error { return []error{m.Problem, ErrNoLogSource} }
 
 func (l *Layout) source(r *Rule) (*layout.Source, error) {
-	name := r.LogSource
+	name := l.data.Resolve(r.parsed.LogSource, r.parsed.Detection)
 	if source := l.data.Sources[name]; source != nil {
 		return source, nil
 	}

@@ -54,7 +54,8 @@ func (ls Layouts) CompileAll(rules []*Rule) ([][]Query, []error) {
 	return queries, errs
 }
 
-// Compile returns a query for each of the layouts that can run the rule. The
+// Compile returns a query for each of the layouts that can run the rule. One that
+// lacks a field of the rule's runs it only if no other has them all. The
 // rules that a correlation or a filter lists may each run in a different one.
 // The error gives every layout's reason, and unwraps to a Problem. It is also
 // ErrNoLogSource if no layout has the log source.
@@ -69,15 +70,21 @@ func (ls Layouts) Compile(r *Rule) ([]Query, error) {
 	runs, alone := map[*Layout][]*Rule{}, map[*Layout]Query{}
 	for _, base := range bases {
 		var refusals []error
+		able, whole := map[*Layout]Query{}, false
 		for _, l := range ls {
 			if q, err := l.compile(r, []*Rule{base}); err != nil {
 				refusals = append(refusals, err)
 			} else {
-				runs[l], alone[l] = append(runs[l], base), q
+				able[l], whole = q, whole || !q.partial
 			}
 		}
-		if len(refusals) == len(ls) {
+		if len(able) == 0 {
 			return nil, joinRefusals(refusals)
+		}
+		for l, q := range able {
+			if !whole || !q.partial {
+				runs[l], alone[l] = append(runs[l], base), q
+			}
 		}
 	}
 	var queries []Query

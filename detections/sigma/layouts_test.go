@@ -72,7 +72,7 @@ func TestASiteCanSayThatItCollectsMore(t *testing.T) {
 	site := mappingFile(t, "version: 1\nsources:\n- {for: [windows/windefend, windows/ps_module], collected: true}\n- {for: windows/system, unsupported: we drop it}")
 	layouts := rangeLayouts(t, inventory.AgentWazuh, map[string]string{"wazuh": site})
 	for logSource, want := range map[string]string{"windows/windefend": "runs", "windows/ps_module": "runs", "windows/system": "we drop it"} {
-		if got := verdict(layouts, selecting(t, logSource, `{EventID: 4103}`)); !strings.Contains(got, want) {
+		if got := verdict(layouts, selecting(t, logSource, `{Computer: a}`)); !strings.Contains(got, want) {
 			t.Errorf("%s: got %s, want %s", logSource, got, want)
 		}
 	}

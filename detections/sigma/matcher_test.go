@@ -39,8 +39,8 @@ func TestMatcherFindsInStoredDocumentsWhatRulesMean(t *testing.T) {
 		l := loadLayout(t, name)
 		found, hits := hitsOn(l, set.Rules, storedAs(t, name, recorded)), 0
 		for _, r := range compiling(l, set.Rules) {
-			if name == "defend" && r.LogSource != "windows/process_creation" {
-				continue // Defend stores less of the others
+			if name == "defend" && (r.LogSource != "windows/process_creation" || lacksAField(l, r)) {
+				continue // Defend stores less of these
 			}
 			var want []int
 			for at, event := range recorded {

@@ -79,9 +79,13 @@ func (p Problem) Error() string { return fmt.Sprintf("%s:%d: %s", p.Path, p.Line
 
 // Problems returns what is wrong with the rule, in the order of its lines. A
 // rule whose meaning is clear in spite of them still matches and compiles.
-func (r *Rule) Problems() []Problem {
-	var problems []Problem
-	for _, p := range r.parsed.Problems {
+func (r *Rule) Problems() []Problem { return r.placed(r.parsed.Problems) }
+
+// Warnings is Problems for what is untidy or doubtful, such as a tag in capitals. The rule is valid all the same.
+func (r *Rule) Warnings() []Problem { return r.placed(r.parsed.Warnings) }
+
+func (r *Rule) placed(found []syntax.Problem) (problems []Problem) {
+	for _, p := range found {
 		problems = append(problems, Problem{r.Path, p.Line, p.Message})
 	}
 	slices.SortStableFunc(problems, func(a, b Problem) int { return a.Line - b.Line })

@@ -40,6 +40,7 @@ type Set struct {
 	Rules []*Rule // in the order of Files
 
 	problems []Problem // of the files that hold no rules
+	warnings []Problem
 }
 
 //go:embed rules
@@ -80,7 +81,11 @@ func Load(paths ...string) (*Set, error) {
 	if slices.Contains(paths, inventory.Shipped) {
 		files = append(shippedFiles(), files...)
 	}
-	return Parse(files...), nil
+	set := Parse(files...)
+	if set.Rules == nil && set.warnings != nil {
+		return nil, fmt.Errorf("reading rules: there are none: %w", set.warnings[0])
+	}
+	return set, nil
 }
 
 func filesAt(path string) ([]string, error) {
@@ -157,7 +162,11 @@ func Parse(files ...File) *Set {
 	})
 	for i, rules := range parsed {
 		for _, r := range rules {
-			s.Rules = append(s.Rules, newRule(files[i].Path, r))
+			if r.Kind == syntax.KindPipeline {
+				s.warnings = append(s.warnings, Problem{files[i].Path, r.Line, "this is a pySigma pipeline, which labctl does not apply: its layouts and mapping files do that work"})
+			} else {
+				s.Rules = append(s.Rules, newRule(files[i].Path, r))
+			}
 		}
 	}
 	link(s.Rules)
@@ -193,6 +202,9 @@ func (s *Set) report(f File, problems []syntax.Problem) {
 
 // Problems returns what is wrong in the files of tests and placeholders.
 func (s *Set) Problems() []Problem { return slices.Clone(s.problems) }
+
+// Warnings names the documents that were passed over, since they are known to be no rules.
+func (s *Set) Warnings() []Problem { return slices.Clone(s.warnings) }
 
 // Err returns nil, or a *multierror.Error of every Problem in the Set and its rules.
 func (s *Set) Err() error {

@@ -118,6 +118,11 @@ func (l *Lab) loadRules(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("loading the rules: %w", err)
 	}
+	for _, rule := range loaded.Skipped {
+		if rule.Invalid {
+			progress.Printf(ctx, "warning: a rule is left out: %q", rule.Reason)
+		}
+	}
 	progress.Printf(ctx, "%d Sigma rules are loaded", loaded.Rules)
 	l.rulesDigest = loaded.Digest
 	return nil

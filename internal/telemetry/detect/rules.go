@@ -24,9 +24,11 @@ type Loaded struct {
 	Added   int    `json:"added"`
 	Changed int    `json:"changed"`
 	Removed int    `json:"removed"`
-	// Skipped are the valid rules that cannot fire on the range's sources.
+	// Skipped are the rules that are invalid, or cannot fire on the range's sources.
 	Skipped []Skipped `json:"skipped"`
-	Kibana  int       `json:"kibana"` // how many detection rules Kibana holds for the range
+	// Warnings are the faults that left a rule usable, and the files that hold none.
+	Warnings []string `json:"warnings"`
+	Kibana   int      `json:"kibana"` // how many detection rules Kibana holds for the range
 	// KibanaRefused are active rules that Kibana did not take.
 	KibanaRefused []kibana.Refusal `json:"kibana_refused,omitempty"`
 }
@@ -38,10 +40,12 @@ type Skipped struct {
 	Reason string `json:"reason"`
 	// Foreign says that no source collects the rule's log source at all.
 	Foreign bool `json:"foreign"`
+	// Invalid says that the rule could run in no range.
+	Invalid bool `json:"invalid"`
 }
 
 // LoadRules makes the rules at paths the range's active set: by default those
-// that the range file names. One invalid rule, or any failure on the way,
+// that the range file names. Rules that cannot run are skipped. Any failure
 // leaves the earlier set active. Loading the same rules again changes nothing.
 func (s *Store) LoadRules(ctx context.Context, paths ...string) (Loaded, error) {
 	if len(paths) == 0 {
@@ -73,7 +77,15 @@ func readRules(paths []string) (*sigma.Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	return set, set.Err()
+	// Half a file of placeholders would change what rules mean.
+	if i := slices.IndexFunc(set.Problems(), func(p sigma.Problem) bool { return !isTests(p.Path) }); i >= 0 {
+		return nil, set.Problems()[i]
+	}
+	return set, nil
+}
+
+func isTests(path string) bool {
+	return strings.HasSuffix(strings.TrimSuffix(path, filepath.Ext(path)), ".test")
 }
 
 // compile returns the generation that holds the set for the range's sources.
@@ -83,23 +95,25 @@ func (s *Store) compile(set *sigma.Set) ([]entry, Loaded, error) {
 		return nil, Loaded{}, err
 	}
 	var entries []entry
-	loaded := Loaded{Skipped: []Skipped{}}
-	for _, rule := range set.Rules {
-		if rule.Kind == sigma.Filter {
-			continue
-		}
-		if stored, skipped := compileRule(rule, layouts); stored != nil {
-			if rule.Kind == sigma.Correlation {
-				file := set.Files[slices.IndexFunc(set.Files, func(f sigma.File) bool { return f.Path == rule.Path })]
-				stored.Revision = digest("", string(file.Data))
+	loaded := Loaded{Skipped: []Skipped{}, Warnings: []string{}}
+	loaded.warn(set.Warnings(), set.Problems())
+	queries, refusals := layouts.CompileAll(set.Rules)
+	taken := map[string]*sigma.Rule{}
+	for i, rule := range set.Rules {
+		switch first := taken[rule.Key()]; {
+		case refusals[i] != nil:
+			loaded.skip(rule, refusals[i])
+		case first != nil:
+			reason := fmt.Sprintf("%s:%d: %s:%d has the same id or name, and is loaded", rule.Path, rule.Line, first.Path, first.Line)
+			loaded.Skipped = append(loaded.Skipped, Skipped{Path: rule.Path, ID: rule.Key(), Reason: reason, Invalid: true})
+		default:
+			if loaded.warn(rule.Problems(), rule.Warnings()); rule.Kind != sigma.Filter {
+				taken[rule.Key()], entries = rule, append(entries, entry{Position: len(entries), Rule: newStoredRule(set, rule, queries[i])})
 			}
-			entries = append(entries, entry{Position: len(entries), Rule: stored})
-		} else {
-			loaded.Skipped = append(loaded.Skipped, skipped)
 		}
 	}
 	if loaded.Rules = len(entries); loaded.Rules == 0 {
-		return nil, Loaded{}, fmt.Errorf("none of the %d rules can fire in this range: see labctl rules validate --layout range", len(loaded.Skipped))
+		return nil, Loaded{}, loaded.nothingLeft()
 	}
 	for _, file := range correlationSources(set) {
 		entries = append(entries, entry{Position: len(entries), File: &storedFile{file.Path, file.Data}})
@@ -124,27 +138,48 @@ func correlationSources(set *sigma.Set) []sigma.File {
 	}
 	return slices.DeleteFunc(slices.Clone(set.Files), func(file sigma.File) bool {
 		need, holdsRules := needed[file.Path]
-		return holdsRules && !need || strings.Contains(filepath.Base(file.Path), ".test.")
+		return holdsRules && !need || isTests(file.Path)
 	})
 }
 
-// compileRule returns the rule with a query for each layout that can run it, or else why none can.
-func compileRule(rule *sigma.Rule, layouts sigma.Layouts) (*storedRule, Skipped) {
+func (l *Loaded) warn(lists ...[]sigma.Problem) {
+	for _, problem := range slices.Concat(lists...) {
+		l.Warnings = append(l.Warnings, problem.Error())
+	}
+}
+
+// skip lists a rule that does not compile. A filter is listed only if it is invalid, since its rules are listed anyway.
+func (l *Loaded) skip(rule *sigma.Rule, refusal error) {
+	problem, _ := errors.AsType[sigma.Problem](refusal)
+	if invalid := slices.Contains(rule.Problems(), problem); invalid || rule.Kind != sigma.Filter {
+		l.Skipped = append(l.Skipped, Skipped{rule.Path, rule.Key(), refusal.Error(), errors.Is(refusal, sigma.ErrNoLogSource), invalid})
+	}
+}
+
+func (l *Loaded) nothingLeft() error {
+	err := fmt.Errorf("none of the %d rules can fire in this range: see labctl rules validate --layout range", len(l.Skipped))
+	if len(l.Skipped) > 0 {
+		err = fmt.Errorf("%w; the first reason is %s", err, l.Skipped[0].Reason)
+	}
+	return err
+}
+
+// newStoredRule returns a rule of the set with a query for each layout that can run it.
+func newStoredRule(set *sigma.Set, rule *sigma.Rule, queries []sigma.Query) *storedRule {
 	stored := &storedRule{
 		ID: rule.Key(), Title: rule.Title, Level: cmp.Or(rule.Level, "medium"), Description: strings.TrimSpace(rule.Description),
 		Author: rule.Author, License: rule.License, References: rule.References, Tags: rule.Tags,
 		Silent: rule.Silent, Correlated: rule.Correlated,
 	}
-	queries, err := layouts.Compile(rule)
-	if err != nil {
-		return nil, Skipped{rule.Path, rule.Key(), err.Error(), errors.Is(err, sigma.ErrNoLogSource)}
+	if rule.Kind == sigma.Correlation {
+		file := set.Files[slices.IndexFunc(set.Files, func(f sigma.File) bool { return f.Path == rule.Path })]
+		stored.Revision = digest("", string(file.Data))
+		return stored
 	}
-	if rule.Kind == sigma.Detection {
-		for _, query := range queries {
-			stored.Queries = append(stored.Queries, storedQuery{query.Layout, query.Index, query.Clause})
-		}
+	for _, query := range queries {
+		stored.Queries = append(stored.Queries, storedQuery{query.Layout, query.Index, query.Clause})
 	}
-	return stored, Skipped{}
+	return stored
 }
 
 // storeRules activates the entries unless they are active, and counts the differences.

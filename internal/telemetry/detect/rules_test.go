@@ -52,13 +52,40 @@ func TestLoadIsIdempotentAndRemovesWhatIsGone(t *testing.T) {
 	}
 }
 
+func TestLoadTakesWhatIsUsableAndListsTheRest(t *testing.T) {
+	s := newStore(t, inventory.AgentSensor)
+	got := must(s.LoadRules(t.Context(), ruleFile(t,
+		strings.Replace(commandRule("untidy"), "level: high", "level: High", 1),
+		commandRule("numbered")+"id: 7\n",
+		strings.Replace(commandRule("broken"), "condition: selection", "condition: other", 1),
+		commandRule("twice"), strings.Replace(commandRule("twice"), "contains: twice", "contains: again", 1),
+		"name: A pipeline\ntransformations: []\n",
+	)))(t)
+	if active(t, s) != "7 twice untidy" || len(got.Skipped) != 2 || !got.Skipped[0].Invalid || !strings.Contains(got.Skipped[1].Reason, "the same id or name") {
+		t.Errorf("active %q, skipped %+v", active(t, s), got.Skipped)
+	}
+	for _, want := range []string{"pySigma pipeline", `level "High" is read as "high"`, "is not a UUID", "duplicate name"} {
+		if !strings.Contains(strings.Join(got.Warnings, "\n"), want) {
+			t.Errorf("no warning %q in %q", want, got.Warnings)
+		}
+	}
+	e := must(s.OpenEpoch(t.Context(), "e1"))(t)
+	send(t, s, "ws01", process("1", "untidy"), process("2", "again"))
+	if alerts := must(e.Poll(t.Context()))(t); len(alerts) != 1 || alerts[0].Level != "high" {
+		t.Errorf("alerts %s", must(json.Marshal(alerts))(t))
+	}
+}
+
 func TestFailedLoadLeavesTheEarlierSet(t *testing.T) {
 	direct := newStore(t, inventory.AgentSensor)
 	must(direct.LoadRules(t.Context(), ruleFile(t, commandRule("old"))))(t)
+	placeholders := filepath.Join(t.TempDir(), "placeholders.yml")
+	check(t, os.WriteFile(placeholders, []byte("placeholders: {a: b}"), 0o600))
 	for want, path := range map[string]string{
-		"rules.yml":   ruleFile(t, commandRule("a"), strings.Replace(commandRule("b"), "condition: selection", "condition: other", 1)),
-		"none of the": ruleFile(t, strings.Replace(commandRule("w"), "linux", "windows", 1)),
-		"missing":     "missing",
+		"rules.yml":          ruleFile(t, strings.Replace(commandRule("b"), "condition: selection", "condition: other", 1)),
+		"placeholders.yml:1": placeholders,
+		"none of the":        ruleFile(t, strings.Replace(commandRule("w"), "linux", "windows", 1)),
+		"missing":            "missing",
 	} {
 		if _, err := direct.LoadRules(t.Context(), path); err == nil || !strings.Contains(err.Error(), want) || active(t, direct) != "old" {
 			t.Errorf("want %q: got %v", want, err)

@@ -36,6 +36,8 @@ type Result struct {
 	Clause []byte
 	Notes  []string
 	Uses   []Use
+	// Partial says that the layout lacks a field or value which the rule can do without.
+	Partial bool
 }
 
 // Use is a Sigma field that the query needs, and the stored fields that can supply it.
@@ -85,7 +87,14 @@ func (c *compiler) parts(parts []Part) *clause {
 		if c.source.Note != "" {
 			c.notef("%s: %s", c.source.Name, c.source.Note)
 		}
-		alternatives = append(alternatives, and(c.selector(), c.expr(part.Detection)))
+		if line, why := c.source.Excludes(part.Detection); why != "" {
+			c.fail(&syntax.Test{Line: line}, errors.New("the rule can never match: "+why))
+		}
+		detection := c.expr(part.Detection)
+		if detection == always && c.absent != nil && c.err == nil {
+			c.err = c.absent // Nothing is left of the rule.
+		}
+		alternatives = append(alternatives, and(c.selector(), detection))
 	}
 	return or(alternatives...)
 }
@@ -95,6 +104,7 @@ type compiler struct {
 	result  Result
 	err     error  // the first
 	lacking *Error // the first test that asks for what is not collected
+	absent  *Error // the first test that the layout has no field or value for
 	negated bool
 	thrifty bool // a script stands in for any test that takes many clauses
 	local   bool // the leaves are for this process, not for a cluster
@@ -103,6 +113,29 @@ type compiler struct {
 func (c *compiler) fail(t *syntax.Test, err error) *clause {
 	if c.err == nil {
 		c.err = &Error{t.Line, err}
+	}
+	return never
+}
+
+// lack notes that the layout has no field or value for a test, which the rest of the rule may do without.
+func (c *compiler) lack(t *syntax.Test, err error) {
+	c.absent, c.result.Partial = cmp.Or(c.absent, &Error{t.Line, err}), true
+	if c.negated && !t.Null {
+		c.notef("an exclusion has no effect, since %v", err)
+		return
+	}
+	c.notef("a part of the rule finds nothing, since %v", err)
+	c.lacking = cmp.Or(c.lacking, &Error{t.Line, err})
+}
+
+// missing tests a field that no event has. A slip of the pen is refused, and so
+// is seeking null, which would take in the events that had a value.
+func (c *compiler) missing(t *syntax.Test, field string, err error) *clause {
+	if c.source.Misspelt(field) || t.Null && !c.negated || t.Exists && c.negated {
+		return c.fail(t, err)
+	}
+	if c.lack(t, err); t.Null {
+		return always
 	}
 	return never
 }
@@ -151,7 +184,7 @@ func (c *compiler) expr(e *syntax.Expr) *clause {
 	}
 	f, err := c.source.Field(e.Test.Field)
 	if err != nil {
-		return c.fail(e.Test, err)
+		return c.missing(e.Test, e.Test.Field, err)
 	}
 	if why := c.uncollected(e.Test); why != "" {
 		if !c.negated {
@@ -243,10 +276,19 @@ func (c *compiler) present(f layout.Field) *clause {
 	return or(indexed, c.script(not(indexed), c.readings(f), &syntax.Test{Cased: true, Globs: []pattern.Glob{pattern.Star}}))
 }
 
+// holdsEmpty reports whether the empty text can be stored in a field, as it cannot in a number or a digest.
+func holdsEmpty(f layout.Field, stored layout.Stored) bool {
+	return f.Values == nil && f.Form != layout.FormHashes && stored.Takes("")
+}
+
 // asksForDropped reports whether t names a value that the product leaves out
 // of its documents, for which a missing field is the only evidence.
 func (c *compiler) asksForDropped(f layout.Field, t *syntax.Test) (asks bool) {
-	for _, dropped := range c.source.Stored(f.To[0]).Drops {
+	stored := c.source.Stored(f.To[0])
+	if !holdsEmpty(f, stored) && !slices.Contains(stored.Drops, "") {
+		stored.Drops = append(slices.Clip(stored.Drops), "")
+	}
+	for _, dropped := range stored.Drops {
 		value := dropped
 		if !t.Cased {
 			value = pattern.Fold(value)
@@ -257,6 +299,11 @@ func (c *compiler) asksForDropped(f layout.Field, t *syntax.Test) (asks bool) {
 				asks = true
 			} else if g != pattern.Star && g.Match(value) {
 				c.notef("%s: the value %q is not stored, so %s cannot find it", t.Field, dropped, g)
+			}
+		}
+		for _, re := range t.Regexps {
+			if re.MatchString(dropped) && dropped == "" {
+				c.notef("%s: the value %q is not stored, so %.80s cannot find it", t.Field, dropped, re)
 			}
 		}
 	}

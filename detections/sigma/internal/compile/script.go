@@ -171,7 +171,9 @@ func (c *compiler) refer(f layout.Field, t *syntax.Test) *clause {
 	translated := f.Values != nil || f.Form == layout.FormHashes || f.Form == layout.FormWithin
 	for _, name := range t.Refs {
 		other, err := c.source.Field(name)
-		if err != nil {
+		if err != nil && len(t.Refs) == 1 {
+			return c.missing(t, name, err)
+		} else if err != nil {
 			return c.fail(t, err)
 		}
 		if translated || other.Values != nil || other.Form == layout.FormHashes {

@@ -77,7 +77,7 @@ func textGlobs(s layout.Stored, rest *syntax.Test) *clause {
 		switch plain := rest.Cased || g.FoldsAsASCII(); {
 		case g == pattern.Star:
 			ways = append(ways, exists(s.Name))
-		case len(g) > pattern.MaxLucene/2 || strings.Count(value, pattern.One) > 8 && g.Has(pattern.Star):
+		case g == "" && !findsEmpty(s), len(g) > pattern.MaxLucene/2 || strings.Count(value, pattern.One) > 8 && g.Has(pattern.Star):
 			rest.Globs = append(rest.Globs, g)
 		case plain && !folds && g.Literal():
 			exact = append(exact, value)
@@ -97,6 +97,11 @@ func textGlobs(s layout.Stored, rest *syntax.Test) *clause {
 		}
 	}
 	return or(append(ways, weigh(s, terms(s.Name, exact), exact...))...)
+}
+
+// findsEmpty reports whether a query can find the empty text. In OpenSearch's wildcard fields it cannot.
+func findsEmpty(s layout.Stored) bool {
+	return s.Type != "wildcard" || slices.Contains(s.Drops, "")
 }
 
 // weigh allows for OpenSearch, which looks a value up in a wildcard field by one
@@ -121,6 +126,10 @@ func textRegexps(s layout.Stored, rest *syntax.Test) *clause {
 	all, ways := rest.Regexps, []*clause{}
 	rest.Regexps = nil
 	for _, re := range all {
+		if !findsEmpty(s) && re.MatchString("") {
+			rest.Regexps = append(rest.Regexps, re)
+			continue
+		}
 		languages, err := pattern.FromRegexp(re.String())
 		if query, ok := regexps(s, languages, true); ok && err == nil {
 			ways = append(ways, query)

@@ -16,6 +16,9 @@ import (
 // value translates a test's values into what the product stores for them.
 func (c *compiler) value(f layout.Field, original *syntax.Test) *clause {
 	t := new(*original)
+	if slices.Contains(t.Globs, "") && !holdsEmpty(f, c.source.Stored(f.To[0])) {
+		t.Globs = slices.DeleteFunc(slices.Clone(t.Globs), func(g pattern.Glob) bool { return g == "" })
+	}
 	switch {
 	case len(t.Refs) > 0:
 		return c.refer(f, t)
@@ -84,9 +87,14 @@ func (c *compiler) enumerated(f layout.Field, t *syntax.Test) *clause {
 	known := slices.Sorted(maps.Keys(f.Values))
 	for _, g := range t.Globs {
 		alone := &syntax.Test{Cased: t.Cased, Globs: []pattern.Glob{g}}
-		if !slices.ContainsFunc(known, func(value string) bool { return match.Value(alone, value) }) {
-			return c.fail(t, fmt.Errorf("%s has no value %q for %s, only %s", c.source.Name, g, t.Field, strings.Join(known, ", ")))
+		if slices.ContainsFunc(known, func(value string) bool { return match.Value(alone, value) }) {
+			continue
 		}
+		err := fmt.Errorf("%s has no value %q for %s, only %s", c.source.Name, g, t.Field, strings.Join(known, ", "))
+		if !c.negated {
+			return c.fail(t, err)
+		}
+		c.lack(t, err)
 	}
 	stored := &syntax.Test{Field: t.Field, Line: t.Line}
 	for _, value := range known {

@@ -34,6 +34,7 @@ func Names() []string { return slices.Sorted(maps.Keys(shipped)) }
 type Layout struct {
 	Name    string
 	Sources map[string]*Source
+	defined map[string]*Source // also those that are not collected
 	refused []entry
 }
 
@@ -65,9 +66,10 @@ func LoadAt(site Site, name string, extensions ...string) (*Layout, error) {
 			return nil, err
 		}
 	}
-	l := &Layout{Name: name, Sources: map[string]*Source{}}
+	l := &Layout{Name: name, Sources: map[string]*Source{}, defined: map[string]*Source{}}
 	for _, name := range defined(entries) {
 		s := newSource(name, entries)
+		l.defined[name] = s
 		if why := cmp.Or(s.unsupported, s.uncollected()); why != "" {
 			l.refused = append(l.refused, entry{For: []string{name}, Unsupported: why})
 		} else {
@@ -103,10 +105,12 @@ func (l *Layout) Why(source string) string {
 	return ""
 }
 
+// covers reports whether name is one of names, or a part of one as windows/security/process_creation is.
 func covers(names []string, name string) bool {
 	return slices.ContainsFunc(names, func(n string) bool {
 		prefix, open := strings.CutSuffix(n, "*")
-		return n == name || open && strings.HasPrefix(name, prefix)
+		rest, below := strings.CutPrefix(name, prefix)
+		return below && (open || rest == "" || rest[0] == '/' && strings.Contains(n, "/"))
 	})
 }
 
@@ -138,7 +142,7 @@ func newSource(name string, entries []entry) *Source {
 		if e.Index != nil {
 			s.Index = e.Index
 		}
-		if e.Select != nil {
+		if e.Select != nil && slices.Contains(e.For, name) {
 			s.Select, s.unsupported = e.Select, ""
 		}
 		if e.Except != nil {

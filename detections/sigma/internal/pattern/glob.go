@@ -62,6 +62,18 @@ func (g Glob) Runs() []string {
 	return strings.FieldsFunc(string(g), func(r rune) bool { return r == utf8.RuneError })
 }
 
+// Ends returns the literal text before g's first wildcard and after its last.
+func (g Glob) Ends() (start, end string) {
+	first, last := 0, len(g)
+	for first < len(g) && g[first] < Dash[0] {
+		first++
+	}
+	for last > 0 && g[last-1] < Dash[0] {
+		last--
+	}
+	return string(g[:first]), string(g[last:])
+}
+
 // Match reports whether g matches the whole of text, with case. It takes time
 // proportional to the product of their lengths at worst.
 func (g Glob) Match(text string) bool {

@@ -42,6 +42,7 @@ func (p *parser) detection(n *yaml.Node, skip string) *Expr {
 		p.Failf(condition.Line, "the condition uses more than the limit of %d values", maxValues)
 	} else {
 		p.checkBlanks(expr, false)
+		p.checkPossible(expr, condition.Line)
 	}
 	return expr
 }

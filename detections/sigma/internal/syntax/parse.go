@@ -56,6 +56,16 @@ func (p *parser) document(doc *yaml.Node) {
 	if !p.isMap(doc, "a rule") {
 		return
 	}
+	if !hasAny(doc, "logsource", "detection", "correlation", "filter") {
+		if hasAny(doc, "transformations", "postprocessing", "finalizers") {
+			p.Kind = KindPipeline
+			return
+		}
+		if !hasAny(doc, "title", "action") {
+			p.Failf(doc.Line, "this is not a Sigma rule: it has no title, logsource or detection")
+			return
+		}
+	}
 	var bodies []*yaml.Node
 	for key, value := range pairs(doc) {
 		p.lines[key.Value] = key.Line
@@ -98,11 +108,11 @@ func (p *parser) metadata(key string, value *yaml.Node) {
 	case "name":
 		p.Name = p.text(value, key, 256)
 	case "description":
-		p.Description = p.text(value, key, 65535)
+		p.Description = p.prose(value, key)
 	case "author":
-		p.Author = p.text(value, key, 65535)
+		p.Author = p.prose(value, key)
 	case "license":
-		p.License = p.text(value, key, 65535)
+		p.License = p.prose(value, key)
 	case "taxonomy":
 		p.text(value, key, 256)
 	case "status":
@@ -112,9 +122,9 @@ func (p *parser) metadata(key string, value *yaml.Node) {
 	case "date", "modified":
 		p.date(value, key)
 	case "references":
-		p.References = p.list(value, key)
+		p.References = p.remarks(value, key)
 	case "falsepositives", "fields", "scope":
-		p.list(value, key)
+		p.remarks(value, key)
 	case "tags":
 		p.tags(value)
 	case "related":
@@ -142,6 +152,19 @@ func child(n *yaml.Node, name string) *yaml.Node {
 	return nil
 }
 
+func hasAny(n *yaml.Node, names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool { return child(n, name) != nil })
+}
+
+// prose is text for people, which may be left blank.
+func (p *parser) prose(n *yaml.Node, what string) string {
+	if isNull(n) {
+		p.Warnf(n.Line, "%s is blank", what)
+		return ""
+	}
+	return p.text(n, what, 65535)
+}
+
 func (p *parser) text(n *yaml.Node, what string, limit int) string {
 	if n.Kind != yaml.ScalarNode || isNull(n) {
 		p.Flawf(n.Line, "%s must be text", what)
@@ -161,11 +184,17 @@ func (p *parser) uuid(n *yaml.Node, what string) string {
 	return id
 }
 
+// oneOf reads one of the choices in any letter case, or else nothing.
 func (p *parser) oneOf(n *yaml.Node, what string, choices []string) string {
-	if !slices.Contains(choices, n.Value) {
+	choice := strings.ToLower(n.Value)
+	if !slices.Contains(choices, choice) {
 		p.Flawf(n.Line, "unknown %s %q; %s", what, n.Value, yamlfile.Hint(n.Value, choices))
+		return ""
 	}
-	return n.Value
+	if choice != n.Value {
+		p.Warnf(n.Line, "%s %q is read as %q", what, n.Value, choice)
+	}
+	return choice
 }
 
 func (p *parser) date(n *yaml.Node, what string) {
@@ -194,13 +223,39 @@ func (p *parser) list(n *yaml.Node, what string) []string {
 	return texts
 }
 
-func (p *parser) tags(n *yaml.Node) {
-	p.Tags = p.list(n, "tags")
-	for i, tag := range p.Tags {
-		if !tagForm.MatchString(tag) {
-			p.Flawf(items(n)[i].Line, "tag %q is not a lower-case namespace.name, such as attack.t1059", tag)
+// eachRemark yields the distinct texts of a list that has no bearing on what the rule matches.
+func (p *parser) eachRemark(n *yaml.Node, what string, yield func(text string, line int)) {
+	if isNull(n) {
+		return
+	}
+	seen := make(map[string]bool, 8)
+	for _, item := range items(n) {
+		switch text := p.prose(item, "an item of "+what); {
+		case text == "":
+		case seen[text]:
+			p.Warnf(item.Line, "%s lists %q twice", what, text)
+		default:
+			seen[text] = true
+			yield(text, item.Line)
 		}
 	}
+}
+
+func (p *parser) remarks(n *yaml.Node, what string) (texts []string) {
+	p.eachRemark(n, what, func(text string, _ int) { texts = append(texts, text) })
+	return texts
+}
+
+func (p *parser) tags(n *yaml.Node) {
+	p.eachRemark(n, "tags", func(written string, line int) {
+		tag := strings.ToLower(written)
+		if !tagForm.MatchString(tag) {
+			p.Warnf(line, "tag %q is not a namespace.name, such as attack.t1059", written)
+		} else if tag != written {
+			p.Warnf(line, "tag %q is read as %q", written, tag)
+		}
+		p.Tags = append(p.Tags, tag)
+	})
 }
 
 func (p *parser) related(n *yaml.Node) {
@@ -222,7 +277,9 @@ func (p *parser) logSource(n *yaml.Node) {
 	s := &p.LogSource
 	parts := map[string]*string{"product": &s.Product, "category": &s.Category, "service": &s.Service}
 	for key, value := range pairs(n) {
-		if part := parts[key.Value]; part != nil {
+		if part := parts[key.Value]; part != nil && value.Kind != yaml.ScalarNode {
+			p.Failf(value.Line, "%s must be one name: write a rule for each", key.Value)
+		} else if part != nil {
 			*part = strings.ToLower(p.text(value, key.Value, 256))
 		} else if meant := yamlfile.Suggest(key.Value, []string{"product", "category", "service"}); meant != "" {
 			p.Failf(key.Line, "unknown logsource key %q; did you mean %q?", key.Value, meant)

@@ -26,10 +26,11 @@ type Rule struct {
 	Filter      *Filter
 
 	Problems []Problem
+	Warnings []Problem      // what is untidy or doubtful, and leaves the rule valid
 	lines    map[string]int // of the top-level keys
 }
 
-// Kind tells the three sorts of Sigma document apart.
+// Kind tells the sorts of document apart.
 type Kind string
 
 // The kinds of document.
@@ -37,6 +38,7 @@ const (
 	KindDetection   Kind = "detection"
 	KindCorrelation Kind = "correlation"
 	KindFilter      Kind = "filter"
+	KindPipeline    Kind = "pipeline" // pySigma's, which lie among rules and are not Sigma
 )
 
 // Problem is one fault in a rule.
@@ -54,6 +56,11 @@ func (r *Rule) Failf(line int, format string, args ...any) {
 // Flawf records a problem that leaves the rule's meaning clear.
 func (r *Rule) Flawf(line int, format string, args ...any) {
 	r.Problems = append(r.Problems, Problem{line, fmt.Sprintf(format, args...), false})
+}
+
+// Warnf records a warning.
+func (r *Rule) Warnf(line int, format string, args ...any) {
+	r.Warnings = append(r.Warnings, Problem{line, fmt.Sprintf(format, args...), false})
 }
 
 // LineOf returns the line of a top-level key.

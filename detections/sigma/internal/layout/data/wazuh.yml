@@ -25,6 +25,32 @@ sources:
   - for: windows/security
     fields:
       AuditPolicyChanges: data.win.eventdata.auditPolicyChangesId
+  - {for: [windows/security/process_creation, windows/process_creation/either], fields: {Version: data.win.system.version}}
+  - for: windows/security/process_creation
+    fields: {Image: data.win.eventdata.newProcessName, ParentImage: data.win.eventdata.parentProcessName}
+    translate:
+      User: &subject {to: [data.win.eventdata.subjectDomainName, data.win.eventdata.subjectUserName], join: \}
+  - for: windows/process_creation/either
+    fields:
+      Image: &program [data.win.eventdata.image, data.win.eventdata.newProcessName]
+      NewProcessName: *program
+      ParentImage: &parent [data.win.eventdata.parentImage, data.win.eventdata.parentProcessName]
+      ParentProcessName: *parent
+    translate:
+      User: {to: data.win.eventdata.user, else: *subject}
+  # PowerShell writes these as lines of one text, which Wazuh does not take apart.
+  - for: [windows/ps_classic_*, windows/powershell-classic]
+    translate:
+      EngineVersion: &line {to: data.win.eventdata.data, form: within, note: &within 'it is a line of a longer text, so its values are looked for anywhere in that'}
+      HostApplication: *line
+      HostName: *line
+      HostVersion: *line
+  - for: [windows/ps_module, windows/powershell]
+    translate:
+      EngineVersion: &context {to: data.win.eventdata.contextInfo, form: within, note: *within}
+      HostApplication: *context
+      HostName: *context
+      HostVersion: *context
   # These channels write UserData, which Wazuh stores under the name of its element.
   - for: windows/applocker
     other: ['data.win.ruleAndFileData.{name}', 'data.win.eventdata.{name}']

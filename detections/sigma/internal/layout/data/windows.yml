@@ -180,6 +180,24 @@ sources:
   - {for: windows/windefend, select: {Channel: Microsoft-Windows-Windows Defender/Operational}}
   - {for: windows/wmi, select: {Channel: Microsoft-Windows-WMI-Activity/Operational}}
 
+  # The Security log's own events of some categories, for the rules that ask for them.
+  - for: windows/security/process_creation
+    select: {Channel: Security, EventID: 4688}
+  - for: windows/process_creation/either
+    select: {Channel: [*sysmon, Security], EventID: [1, 4688]}
+  - for: [windows/security/process_creation, windows/process_creation/either]
+    has: [SubjectUserSid, SubjectUserName, SubjectDomainName, SubjectLogonId, NewProcessId, NewProcessName,
+      TokenElevationType, ProcessId, CommandLine, TargetUserSid, TargetUserName, TargetDomainName, TargetLogonId,
+      ParentProcessName, MandatoryLabel, Version, Image, ParentImage, User]
+  - for: [windows/security/registry_event, windows/security/registry_add, windows/security/registry_set, windows/security/registry_delete]
+    select: {Channel: Security, EventID: 4657}
+    has: [SubjectUserSid, SubjectUserName, SubjectDomainName, SubjectLogonId, ObjectName, ObjectValueName, HandleId,
+      OperationType, OldValueType, OldValue, NewValueType, NewValue, ProcessId, ProcessName]
+  - for: windows/security/network_connection
+    select: {Channel: Security, EventID: 5156}
+    has: [ProcessID, Application, Direction, SourceAddress, SourcePort, DestAddress, DestPort, Protocol, FilterRTID,
+      LayerName, LayerRTID, RemoteUserID, RemoteMachineID]
+
   - for: [windows/file_access, windows/file_rename]
     unsupported: its events come from an ETW provider that writes to no event log channel
   - for: windows

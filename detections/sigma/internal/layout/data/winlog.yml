@@ -134,6 +134,17 @@ sources:
       AccessList: {to: winlog.event_data.AccessList, form: list, rewrite: {'%%': ''}}
       AccessMask: {to: winlog.event_data.AccessMask, form: list}
       PrivilegeList: {to: winlog.event_data.PrivilegeList, form: list}
+  - for: windows/process_creation/either
+    index: [logs-windows.sysmon_operational-*, logs-system.security-*, winlogbeat-*]
+  - for: [windows/security/process_creation, windows/process_creation/either]
+    fields:
+      Image: &program [process.executable, winlog.event_data.NewProcessName]
+      NewProcessName: *program
+      ParentImage: &parent [process.parent.executable, winlog.event_data.ParentProcessName]
+      ParentProcessName: *parent
+      Version: winlog.version
+    translate:
+      User: {to: [user.domain, user.name], join: \}
   - {for: windows/system, index: [logs-system.system-*, winlogbeat-*]}
   - {for: windows/application, index: [logs-system.application-*, winlogbeat-*]}
 
@@ -144,13 +155,34 @@ sources:
       Path: [file.path, winlog.event_data.Path]
       ScriptBlockId: powershell.file.script_block_id
       ScriptBlockText: [powershell.file.script_block_text, winlog.event_data.ScriptBlockText]
+      ShellID: [powershell.id, winlog.event_data.ShellID]
     translate:
       ContextInfo: {to: winlog.event_data.ContextInfo, else: *message}
       Payload: {to: winlog.event_data.Payload, else: *message}
   - for: [windows/ps_classic_*, windows/powershell-classic]
     index: [logs-windows.powershell-*, winlogbeat-*]
+    fields:
+      NewEngineState: [powershell.engine.new_state, winlog.event_data.NewEngineState]
+      NewProviderState: [powershell.provider.new_state, winlog.event_data.NewProviderState]
+      PreviousEngineState: [powershell.engine.previous_state, winlog.event_data.PreviousEngineState]
+      ProviderName: [powershell.provider.name, winlog.event_data.ProviderName]
     translate:
       Data: {to: winlog.event_data.Data, else: *message}
+  # Both of PowerShell's pipelines take the lines of the event's context apart, and move them.
+  - for: [windows/ps_*, windows/powershell, windows/powershell-classic]
+    fields:
+      CommandLine: [powershell.command.value, winlog.event_data.CommandLine]
+      CommandName: [powershell.command.name, winlog.event_data.CommandName]
+      CommandPath: [powershell.command.path, winlog.event_data.CommandPath]
+      CommandType: [powershell.command.type, winlog.event_data.CommandType]
+      EngineVersion: [powershell.engine.version, winlog.event_data.EngineVersion]
+      HostApplication: [process.command_line, winlog.event_data.HostApplication]
+      HostId: [process.entity_id, winlog.event_data.HostId]
+      HostName: [process.title, winlog.event_data.HostName]
+      HostVersion: [powershell.process.executable_version, winlog.event_data.HostVersion]
+      PipelineId: [powershell.pipeline_id, winlog.event_data.PipelineId]
+      RunspaceId: [powershell.runspace_id, winlog.event_data.RunspaceId]
+      ScriptName: [file.path, winlog.event_data.ScriptName]
 
   # These channels write UserData where others write EventData.
   - for: [windows/applocker, windows/wmi, windows/terminalservices-localsessionmanager]

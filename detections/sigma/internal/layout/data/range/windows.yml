@@ -15,6 +15,9 @@ sources:
       field: EventID
       values: [1, 2, 3, 4, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20, 21, 22, 25, 26, 255]
       why: labctl's sysmon.xml does not log that event
+  - {for: windows/process_creation/either, collected: true}
+  - {for: windows/security/registry_*, unsupported: a range's guests do not audit the registry}
+  - {for: windows/security/network_connection, unsupported: a range's guests do not audit connections}
   - {for: windows/file_delete, select: {Channel: Microsoft-Windows-Sysmon/Operational, EventID: [23, 26]}}
   - {for: windows/registry_add, unsupported: labctl's sysmon.xml does not log new keys}
   - {for: windows/registry_event, note: labctl's sysmon.xml does not log new keys}
