@@ -25,7 +25,7 @@ func newRulesCommand(a *cli) *cobra.Command {
 for labctl's own rules, which are also the default.`,
 		Example: "  labctl rules validate my-rules/\n  labctl rules compile --layout winlog my-rules/",
 	}
-	cmd.AddCommand(newRulesValidateCommand(a), newRulesCompileCommand(a), newRulesMatchCommand(a),
+	cmd.AddCommand(newRulesValidateCommand(a), newRulesCompileCommand(a), newRulesMatchCommand(a), newRulesBacktestCommand(a),
 		newRulesTestCommand(a), newRulesLoadCommand(a), newRulesCoverageCommand(a))
 	return cmd
 }

@@ -19,9 +19,10 @@ func newRulesMatchCommand(a *cli) *cobra.Command {
 	return &cobra.Command{
 		Use:   "match RULE... EVENTS",
 		Short: "Say which events a rule matches, with no cluster",
-		Long: `EVENTS holds JSON objects with Sigma's field names, one after another or in an
-array; - is standard input. A correlation matches at the last event of its window,
-and needs events with an @timestamp. The exit status is 0 whether or not any match.`,
+		Long: `EVENTS is an .evtx file, a JSON export of events, or JSON objects with Sigma's
+field names; - is standard input. An event that names its channel or its product
+meets only the rules of its log source. A correlation matches at the last event of
+its window, and needs events with a time. The exit status is 0 whether or not any match.`,
 		Example: "  labctl rules match my-rule.yml events.jsonl",
 		Args:    cobra.MinimumNArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -29,26 +30,58 @@ and needs events with an @timestamp. The exit status is 0 whether or not any mat
 			if err != nil {
 				return err
 			}
-			var events []map[string]any
+			if _, err := set.Replay(nil); err != nil {
+				return err
+			}
+			events, matches := 0, map[int][]*sigma.Rule{}
+			test := set.Backtest(func(f sigma.Finding) {
+				if !f.Rule.Silent {
+					matches[f.Event] = append(matches[f.Event], f.Rule)
+				}
+			})
 			read := func(name string, r io.Reader) (err error) {
-				events, err = sigma.ReadEvents(name, r)
+				if events, err = test.Read(cmd.Context(), name, r); errors.Is(err, sigma.ErrUnknownEvents) {
+					fmt.Fprintln(cmd.ErrOrStderr(), "warning:", err)
+					return nil
+				}
 				return err
 			}
 			if err := readInputs(cmd, read, args[len(args)-1]); err != nil {
 				return err
 			}
-			alerts, err := set.Replay(events)
-			for i := 0; i < len(alerts) && err == nil; i++ {
-				keys, verdict := []string{}, "no match"
-				for _, r := range alerts[i] {
-					keys = append(keys, r.Key())
-					verdict = strings.TrimPrefix(verdict+"; matches "+credit(r), "no match; ")
-				}
-				err = a.answer(cmd, object{"matched": len(keys) > 0, "rules": keys}, "event %d: %s", i+1, verdict)
-			}
-			return err
+			warnOfIdleRules(cmd, set, test.Finish())
+			return printMatches(cmd, a, set, events, matches)
 		},
 	}
+}
+
+func warnOfIdleRules(cmd *cobra.Command, set *sigma.Set, reasons map[*sigma.Rule]error) {
+	if len(reasons) > 5 {
+		fmt.Fprintf(cmd.ErrOrStderr(), "warning: %d rules could not match any of these events; 'labctl rules backtest' says why\n", len(reasons))
+		return
+	}
+	for _, r := range set.Rules {
+		if reasons[r] != nil {
+			fmt.Fprintln(cmd.ErrOrStderr(), printable(fmt.Sprintf("warning: %s: %s", r.Path, reasonText(r, reasons[r]))))
+		}
+	}
+}
+
+func printMatches(cmd *cobra.Command, a *cli, set *sigma.Set, events int, matches map[int][]*sigma.Rule) (err error) {
+	position := map[*sigma.Rule]int{}
+	for i, r := range set.Rules {
+		position[r] = i
+	}
+	for event := 1; event <= events && err == nil; event++ {
+		slices.SortFunc(matches[event], func(a, b *sigma.Rule) int { return position[a] - position[b] })
+		keys, verdict := []string{}, "no match"
+		for _, r := range matches[event] {
+			keys = append(keys, r.Key())
+			verdict = strings.TrimPrefix(verdict+"; matches "+credit(r), "no match; ")
+		}
+		err = a.answer(cmd, object{"matched": len(keys) > 0, "rules": keys}, "event %d: %s", event, verdict)
+	}
+	return err
 }
 
 func credit(r *sigma.Rule) string {

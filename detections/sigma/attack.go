@@ -74,6 +74,9 @@ func (c Coverage) Layer(industrial bool) []byte {
 		}
 		most = max(most, len(t.Rules))
 		techniques = append(techniques, object{"techniqueID": t.ID, "score": len(t.Rules), "comment": strings.Join(titles, "\n")})
+		if t.Rules == nil { // as for a step that a backtest missed
+			maps.Copy(techniques[len(techniques)-1], object{"color": "#e08214", "comment": "No rule"})
+		}
 	}
 	layer, _ := json.MarshalIndent(object{ // plain data, which always encodes
 		"name": "Sigma rules", "domain": domain, "versions": object{"layer": "4.5", "navigator": "4.9.0"},

@@ -1,100 +1,45 @@
 package sigma
 
 import (
-	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 
-	"labctl.invalid/labctl.git/internal/base/yamlfile"
+	"labctl.invalid/labctl.git/internal/base/eventfile"
 )
 
 const maxEventBytes = 256 << 20
 
-// ReadEvents reads JSON objects that follow one another or stand in an array,
-// in UTF-8 or UTF-16. A Windows event record, as EVTX tools write it under the
-// key Event, is given Sigma's field names. Errors begin with name.
-func ReadEvents(name string, r io.Reader) ([]map[string]any, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxEventBytes+1))
-	if err == nil && len(data) > maxEventBytes {
-		err = fmt.Errorf("larger than the limit of %d MiB", maxEventBytes>>20)
-	}
-	if err == nil {
-		data, err = yamlfile.Text(data)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	var events []map[string]any
-	for {
-		start := len(data) - len(bytes.TrimLeft(data[decoder.InputOffset():], " \t\n"))
-		var value any
-		err := decoder.Decode(&value)
-		if errors.Is(err, io.EOF) {
-			return events, nil
+// ReadEvents reads an .evtx file, or JSON objects that follow one another or stand
+// in an array, in UTF-8 or UTF-16. A Windows event record, as EVTX tools write it,
+// is given Sigma's field names. Errors begin with name.
+func ReadEvents(name string, r io.Reader) (events []map[string]any, err error) {
+	size := 0
+	decode := func(_ int, e *eventfile.Event) (event map[string]any, keep bool) {
+		switch size += e.Size(); {
+		case size > maxEventBytes:
+		case e.JSON == "":
+			event = e.Map()
+		default:
+			decoder := json.NewDecoder(strings.NewReader(e.JSON))
+			decoder.UseNumber()
+			_ = decoder.Decode(&event) // It has been read once.
 		}
-		if err == nil {
-			events, err = appendEvents(events, value)
-		}
-		if err != nil {
-			return nil, Problem{name, 1 + bytes.Count(data[:start], []byte("\n")), fmt.Sprintf("event %d: %v", len(events)+1, err)}
-		}
+		return event, true
 	}
-}
-
-func appendEvents(events []map[string]any, value any) ([]map[string]any, error) {
-	items, ok := value.([]any)
-	if !ok {
-		items = []any{value}
-	}
-	for _, item := range items {
-		event, ok := item.(map[string]any)
-		if !ok {
-			return events, errors.New("not a JSON object")
+	_, err = eventfile.Scan(context.Background(), name, r, 1, decode, func(_ int, event map[string]any) error {
+		if events = append(events, event); event == nil {
+			return fmt.Errorf("larger than the limit of %d MiB", maxEventBytes>>20)
 		}
-		if record := objectAt(event, "Event"); objectAt(record, "System") != nil {
-			event = flatten(record)
-		}
-		events = append(events, event)
+		return nil
+	})
+	if at, ok := errors.AsType[*eventfile.Error](err); ok && at.Line > 0 {
+		return nil, Problem{name, at.Line, fmt.Sprintf("event %d: %v", at.Event, at.Err)}
+	} else if err != nil {
+		return nil, err
 	}
 	return events, nil
-}
-
-// objectAt returns the object at a path of keys, or nil.
-func objectAt(in map[string]any, path ...string) map[string]any {
-	for _, key := range path {
-		in, _ = in[key].(map[string]any)
-	}
-	return in
-}
-
-func flatten(record map[string]any) map[string]any {
-	event, system := map[string]any{}, objectAt(record, "System")
-	add := func(fields map[string]any) {
-		for name, value := range fields {
-			if inner, ok := value.(map[string]any); ok {
-				value = inner["#text"]
-			}
-			if value != nil {
-				event[strings.ReplaceAll(name, " ", "")] = value
-			}
-		}
-	}
-	add(map[string]any{
-		"EventID": system["EventID"], "Channel": system["Channel"], "Computer": system["Computer"],
-		"Level": system["Level"], "Keywords": system["Keywords"],
-		"Provider_Name": objectAt(system, "Provider", "#attributes")["Name"],
-		"TimeCreated":   objectAt(system, "TimeCreated", "#attributes")["SystemTime"],
-	})
-	add(objectAt(record, "EventData"))
-	for element := range objectAt(record, "UserData") {
-		if element != "#attributes" {
-			add(objectAt(record, "UserData", element))
-		}
-	}
-	return event
 }

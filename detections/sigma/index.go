@@ -3,11 +3,13 @@ package sigma
 import (
 	"path"
 	"slices"
+	"sync/atomic"
 
 	"labctl.invalid/labctl.git/detections/sigma/internal/compile"
 	"labctl.invalid/labctl.git/detections/sigma/internal/engine"
 	"labctl.invalid/labctl.git/detections/sigma/internal/layout"
 	"labctl.invalid/labctl.git/detections/sigma/internal/match"
+	"labctl.invalid/labctl.git/detections/sigma/internal/syntax"
 )
 
 // ruleIndex holds detection rules by log source, prepared for one layout.
@@ -23,10 +25,15 @@ type indexedSource struct {
 	rules      []*Rule
 	conditions []*match.Condition
 	program    *engine.Program
+	position   int         // in the index's sources
+	fed        atomic.Bool // a Matcher has met one of its documents
 }
 
 // placement says which documents a rule is tried on.
-type placement struct{ source *layout.Source }
+type placement struct {
+	source *layout.Source // nil if no layout has the rule's log source
+	name   string         // of the rule's log source, where source does not say it all
+}
 
 // translator says where a rule's events are, and what they must meet.
 type translator func(r *Rule) (placement, *match.Condition, error)
@@ -49,7 +56,7 @@ func newRuleIndex(rules []*Rule, translate translator, selector func(placement) 
 		}
 		s := byPlace[places[i]]
 		if s == nil {
-			s = &indexedSource{placement: places[i]}
+			s = &indexedSource{placement: places[i], position: len(x.sources)}
 			byPlace[places[i]], x.sources, selectors = s, append(x.sources, s), append(selectors, selector(places[i]))
 		}
 		s.rules, s.conditions = append(s.rules, r), append(s.conditions, conditions[i])
@@ -63,20 +70,27 @@ func newRuleIndex(rules []*Rule, translate translator, selector func(placement) 
 }
 
 // index prepares rules for documents as the layout's product stores them.
-func (l *Layout) index(rules []*Rule) *ruleIndex {
-	x := newRuleIndex(rules, func(r *Rule) (placement, *match.Condition, error) {
-		source, err := l.source(r)
-		if err != nil {
-			return placement{}, nil, err
+func (l *Layout) index(rules []*Rule, translate translator) *ruleIndex {
+	x := newRuleIndex(rules, translate, func(p placement) *match.Condition {
+		if p.source == nil {
+			return &match.Condition{Op: syntax.And}
 		}
-		condition, err := compile.Local(compile.Part{Source: source, Detection: r.detection})
-		if err != nil {
-			err = Problem{r.Path, r.Line, "in " + l.Name() + ", " + err.Error()}
-		}
-		return placement{source: source}, condition, err
-	}, func(p placement) *match.Condition { return compile.Selector(p.source) })
+		return compile.Selector(p.source)
+	})
 	x.layout = l
 	return x
+}
+
+func (l *Layout) translate(r *Rule) (placement, *match.Condition, error) {
+	source, err := l.source(r)
+	if err != nil {
+		return placement{}, nil, err
+	}
+	condition, err := compile.Local(compile.Part{Source: source, Detection: r.detection})
+	if err != nil {
+		err = Problem{r.Path, r.Line, "in " + l.Name() + ", " + err.Error()}
+	}
+	return placement{source: source}, condition, err
 }
 
 // indexRun is one goroutine's working memory for a ruleIndex.
@@ -99,7 +113,7 @@ func (x *indexRun) each(stream string, doc match.Document, visit func(*indexedSo
 	}
 	for _, at := range x.selecting.Match(doc) {
 		s := x.sources[at]
-		if stream != "" && !slices.ContainsFunc(s.source.Index, holds) {
+		if stream != "" && s.source != nil && !slices.ContainsFunc(s.source.Index, holds) {
 			continue
 		}
 		if x.matching[at] == nil {

@@ -49,7 +49,7 @@ func replay(rules []*Rule, events []map[string]any, l *Layout, find finder) ([][
 				if !ok || c.listedBy[r] == nil {
 					continue
 				}
-				at, timed := match.Time(events[i])
+				at, timed := match.Time(match.Map(events[i]))
 				if !timed {
 					return nil, fmt.Errorf("event %d needs an @timestamp such as 2026-01-05T10:00:00Z, as a correlation uses it", i+1)
 				}

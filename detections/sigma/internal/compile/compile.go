@@ -87,16 +87,21 @@ func (c *compiler) parts(parts []Part) *clause {
 		if c.source.Note != "" {
 			c.notef("%s: %s", c.source.Name, c.source.Note)
 		}
-		if line, why := c.source.Excludes(part.Detection); why != "" {
-			c.fail(&syntax.Test{Line: line}, errors.New("the rule can never match: "+why))
-		}
-		detection := c.expr(part.Detection)
-		if detection == always && c.absent != nil && c.err == nil {
-			c.err = c.absent // Nothing is left of the rule.
-		}
+		detection := c.detection(part.Detection)
 		alternatives = append(alternatives, and(c.selector(), detection))
 	}
 	return or(alternatives...)
+}
+
+func (c *compiler) detection(e *syntax.Expr) *clause {
+	if line, why := c.source.Excludes(e); why != "" {
+		c.fail(&syntax.Test{Line: line}, errors.New("the rule can never match: "+why))
+	}
+	whole := c.expr(e)
+	if whole == always && c.absent != nil && c.err == nil {
+		c.err = c.absent // Nothing is left of the rule.
+	}
+	return whole
 }
 
 type compiler struct {

@@ -15,7 +15,7 @@ import (
 // The condition leaves out what Selector returns.
 func Local(part Part) (*match.Condition, error) {
 	c := &compiler{source: part.Source, local: true}
-	whole := c.expr(part.Detection)
+	whole := c.detection(part.Detection)
 	if c.err == nil && whole == never && c.lacking != nil {
 		return nil, c.lacking
 	}

@@ -57,13 +57,14 @@ func (r *Run) Match(doc match.Document) []int {
 	return r.matches
 }
 
-// Reads reports whether doc has a value in any named field that the conditions look at.
-func (r *Run) Reads(doc match.Document) bool {
+// Reads reports whether doc has a value in a field that the conditions look at. Keywords
+// look at every field of what is known to be an event, and otherwise at a message.
+func (r *Run) Reads(doc match.Document, isEvent bool) bool {
 	return slices.ContainsFunc(r.program.fields, func(f *field) bool {
-		r.values = r.values[:0]
-		if !slices.Contains(f.reading.Paths, "*") {
-			r.values = f.reading.Append(r.values, doc)
+		if slices.Contains(f.reading.Paths, "*") {
+			return isEvent || doc.Has("message") || doc.Has("Message")
 		}
+		r.values = f.reading.Append(r.values[:0], doc)
 		return len(r.values) > 0
 	})
 }

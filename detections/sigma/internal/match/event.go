@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -83,12 +84,25 @@ func ParseTime(text string) (time.Time, bool) {
 	return time.Time{}, false
 }
 
-// Time returns when an event happened.
-func Time(event Event) (time.Time, bool) {
-	for _, field := range []string{"@timestamp", "timestamp", "UtcTime", "TimeCreated"} {
-		if values, _ := Lookup(event, field); len(values) > 0 {
-			return ParseTime(values[0])
+var timeFields = []string{"@timestamp", "timestamp", "UtcTime", "TimeCreated", "EventTime"}
+
+// Time returns when an event happened. Besides what ParseTime reads, it takes
+// seconds since 1970, and the /Date(milliseconds)/ of Windows PowerShell.
+func Time(doc Document) (time.Time, bool) {
+	for _, field := range timeFields {
+		values := doc.Append(nil, field)
+		if len(values) == 0 {
+			continue
 		}
+		if at, ok := ParseTime(values[0]); ok {
+			return at, true
+		}
+		if inner, ok := strings.CutPrefix(values[0], "/Date("); ok {
+			milliseconds, err := strconv.ParseInt(strings.TrimSuffix(inner, ")/"), 10, 64)
+			return time.UnixMilli(milliseconds).UTC(), err == nil
+		}
+		seconds, err := strconv.ParseFloat(values[0], 64)
+		return time.UnixMicro(int64(seconds * 1e6)).UTC(), err == nil && 1e8 < seconds && seconds < 1e10
 	}
 	return time.Time{}, false
 }
