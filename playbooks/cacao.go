@@ -8,22 +8,23 @@ import (
 
 // cacaoPlaybook is the part of a CACAO 2.0 playbook that labctl writes and reads.
 type cacaoPlaybook struct {
-	Type        string                `json:"type"`
-	SpecVersion string                `json:"spec_version"`
-	ID          string                `json:"id"`
-	Name        string                `json:"name"`
-	Description string                `json:"description,omitempty"`
-	CreatedBy   string                `json:"created_by"`
-	Created     string                `json:"created"`
-	Modified    string                `json:"modified"`
-	Revoked     bool                  `json:"revoked,omitempty"`
-	Variables   map[string]any        `json:"playbook_variables,omitempty"`
-	Start       string                `json:"workflow_start"`
-	Exception   string                `json:"workflow_exception,omitempty"`
-	Workflow    map[string]*cacaoStep `json:"workflow"`
-	Extensions  map[string]any        `json:"playbook_extensions,omitempty"`
-	Agents      map[string]any        `json:"agent_definitions,omitempty"`
-	Definitions map[string]any        `json:"extension_definitions,omitempty"`
+	Type        string                 `json:"type"`
+	SpecVersion string                 `json:"spec_version"`
+	ID          string                 `json:"id"`
+	Name        string                 `json:"name"`
+	Description string                 `json:"description,omitempty"`
+	CreatedBy   string                 `json:"created_by"`
+	Created     string                 `json:"created"`
+	Modified    string                 `json:"modified"`
+	Revoked     bool                   `json:"revoked,omitempty"`
+	Variables   map[string]any         `json:"playbook_variables,omitempty"`
+	Start       string                 `json:"workflow_start"`
+	Exception   string                 `json:"workflow_exception,omitempty"`
+	Workflow    map[string]*cacaoStep  `json:"workflow"`
+	Extensions  map[string]any         `json:"playbook_extensions,omitempty"`
+	Agents      map[string]any         `json:"agent_definitions,omitempty"`
+	Targets     map[string]cacaoTarget `json:"target_definitions,omitempty"`
+	Definitions map[string]any         `json:"extension_definitions,omitempty"`
 }
 
 type cacaoStep struct {
@@ -48,7 +49,20 @@ type cacaoCommand struct {
 	Type    string `json:"type"`
 	Command string `json:"command"`
 	Content string `json:"content,omitempty"`
+	Encoded []byte `json:"content_b64,omitempty"`
 }
+
+type cacaoTarget struct {
+	Type string `json:"type"`
+}
+
+// The extensions of other tools that labctl knows.
+const (
+	// layoutID places steps in a diagram. OASIS defines it, and CACAO Roaster writes it.
+	layoutID = "extension-definition--418ee24c-9cb1-46d9-afa5-309e01aabc7f"
+	// stixPlaybookID carries a playbook in a STIX course of action.
+	stixPlaybookID = "extension-definition--1e1c1bd7-c527-4215-8e18-e199e74da57c"
+)
 
 // What CACAO has no words for goes into an extension, under the keys that a playbook file uses.
 type (

@@ -13,7 +13,7 @@ import (
 // __alert__:level IN ('high', 'critical'), and a step's __rows_NAME__:count >= 2.
 var (
 	quotedText = regexp.MustCompile(`'(?:[^'\\]|\\.)*'`)
-	comparison = regexp.MustCompile(`^\s*(__\w+__):(\w+)\s*(?:IN\s*\(((?:\s*` + quotedText.String() + `\s*,?)+)\)|([<>]=)\s*(\d{1,9}))\s*(?:AND\b|$)`)
+	comparison = regexp.MustCompile(`^\s*(__\w+__):(\w+)\s*(?:IN\s*\(((?:\s*` + quotedText.String() + `\s*,?)+)\)|=\s*(` + quotedText.String() + `)|([<>]=?|=)\s*(\d{1,9}))\s*(?:AND\b|$)`)
 	rowsName   = regexp.MustCompile(`^__rows_(\w+)__$`)
 
 	quoter   = strings.NewReplacer(`\`, `\\`, `'`, `\'`)
@@ -58,15 +58,24 @@ type clause struct {
 	number          int
 }
 
+// unbracketed takes off the brackets that STIX's grammar puts around a condition.
+func unbracketed(text string) string {
+	text = strings.TrimSpace(text)
+	if inner, ok := strings.CutPrefix(text, "["); ok && strings.HasSuffix(inner, "]") {
+		return strings.TrimSpace(strings.TrimSuffix(inner, "]"))
+	}
+	return text
+}
+
 func parseCondition(text string) (clauses []clause, err error) {
-	for {
+	for text = unbracketed(text); ; {
 		m := comparison.FindStringSubmatch(text)
 		if m == nil {
-			return nil, fmt.Errorf("the condition cannot be read at %.60q; want comparisons with IN, >= or <=, joined by AND", text)
+			return nil, fmt.Errorf("the condition cannot be read at %.60q; want comparisons with IN, =, <, <=, > or >=, joined by AND", text)
 		}
-		c := clause{variable: m[1], field: m[2], operator: m[4]}
-		c.number, _ = strconv.Atoi(m[5])
-		for _, quoted := range quotedText.FindAllString(m[3], -1) {
+		c := clause{variable: m[1], field: m[2], operator: m[5]}
+		c.number, _ = strconv.Atoi(m[6])
+		for _, quoted := range quotedText.FindAllString(m[3]+m[4], -1) {
 			c.values = append(c.values, unquoter.Replace(quoted[1:len(quoted)-1]))
 		}
 		if clauses, text = append(clauses, c), text[len(m[0]):]; text == "" {
@@ -82,7 +91,7 @@ func parseTrigger(text string) (t trigger, err error) {
 	for _, c := range clauses {
 		list := lists[c.field]
 		if c.variable != alertVariable || list == nil || *list != nil || c.values == nil {
-			return t, fmt.Errorf("a trigger tests each of %s:level, :rule and :tag at most once, with IN", alertVariable)
+			return t, fmt.Errorf("a trigger tests each of %s:level, :rule and :tag at most once, with IN or =", alertVariable)
 		}
 		*list = c.values
 	}
@@ -108,6 +117,12 @@ func parseWhen(text string) (when []condition, err error) {
 			return nil, errors.New("a condition within a response compares __rows_NAME__:count with a number")
 		case c.operator == ">=":
 			when = append(when, condition{Evidence: name[1], AtLeast: &c.number})
+		case c.operator == ">":
+			when = append(when, condition{Evidence: name[1], AtLeast: new(c.number + 1)})
+		case c.operator == "<":
+			when = append(when, condition{Evidence: name[1], AtMost: new(c.number - 1)})
+		case c.operator == "=":
+			when = append(when, condition{Evidence: name[1], AtLeast: &c.number, AtMost: &c.number})
 		default:
 			when = append(when, condition{Evidence: name[1], AtMost: &c.number})
 		}

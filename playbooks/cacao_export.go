@@ -97,7 +97,7 @@ func (e *exporter) action(t task, stop bool) *cacaoStep {
 		e.out.Variables[s.OutArgs[0]] = map[string]any{"type": "dictionary"}
 	}
 	s.Name = tool + " " + t.Evidence + t.Target
-	s.Commands = []cacaoCommand{{"http-api", "POST /v1/tools/" + tool + " HTTP/1.1", strings.TrimSpace(string(e.json(content, "")))}}
+	s.Commands = []cacaoCommand{{Type: "http-api", Command: "POST /v1/tools/" + tool + " HTTP/1.1", Content: strings.TrimSpace(string(e.json(content, "")))}}
 	return s
 }
 

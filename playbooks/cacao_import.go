@@ -44,9 +44,9 @@ func importCACAO(data []byte) (*file, error) {
 		return nil, err
 	}
 	var in cacaoPlaybook
-	if err := json.Unmarshal(text, &in); err != nil {
+	if err := json.Unmarshal(unwrapSTIX(text), &in); err != nil {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-			return nil, fmt.Errorf("line %d is not JSON: %w", 1+bytes.Count(text[:syntax.Offset], []byte("\n")), err)
+			return nil, fmt.Errorf("line %d is not JSON: %w", 1+bytes.Count(unwrapSTIX(text)[:syntax.Offset], []byte("\n")), err)
 		}
 		return nil, fmt.Errorf("not a CACAO playbook: %w", err)
 	}
@@ -58,13 +58,26 @@ func importCACAO(data []byte) (*file, error) {
 		return nil, err
 	}
 	f := &file{
-		Version: own.Version, Name: fmt.Sprintf("%.40s", strings.Trim(notInName.ReplaceAllString(strings.ToLower(in.Name), "-"), "-_")),
+		Version: own.Version, Name: fmt.Sprintf("%.40s", cmp.Or(strings.Trim(notInName.ReplaceAllString(strings.ToLower(in.Name), "-"), "-_"), "imported")),
 		Description: in.Description, MinTrust: own.MinTrust, MaxContainments: own.MaxContainments,
 		Protected: own.Protected, DryRun: own.DryRun, Report: own.Report,
 	}
 	w := walker{workflow: in.Workflow, visited: map[string]bool{}}
-	f.Responses, err = w.responses(in.Workflow[in.Start].OnCompletion)
+	f.Responses, err = w.responses(in.Workflow[in.Start].next())
 	return f, err
+}
+
+// unwrapSTIX returns the playbook that a STIX course of action carries, or else text.
+func unwrapSTIX(text []byte) []byte {
+	var course struct {
+		Extensions map[string]struct {
+			Playbook []byte `json:"playbook_base64"`
+		}
+	}
+	if json.Unmarshal(text, &course) != nil || course.Extensions[stixPlaybookID].Playbook == nil {
+		return text
+	}
+	return course.Extensions[stixPlaybookID].Playbook
 }
 
 // checkSubset reports everything that labctl cannot run, whether or not the workflow reaches it.
@@ -74,6 +87,8 @@ func (in *cacaoPlaybook) checkSubset() error {
 		return fmt.Errorf("got the type %.40q and the spec_version %.40q, want playbook and cacao-2.0", in.Type, in.SpecVersion)
 	case in.Revoked:
 		return errors.New("the playbook is revoked")
+	case in.Exception != "" && in.Workflow[in.Exception] == nil:
+		return fmt.Errorf("workflow_exception names %.80q, which the workflow does not have", in.Exception)
 	case !(&walker{workflow: in.Workflow}).ends(in.Exception):
 		return errors.New("workflow_exception is supported only if it names an end step")
 	case start == nil || start.Type != stepStart:
@@ -83,7 +98,7 @@ func (in *cacaoPlaybook) checkSubset() error {
 	for _, id := range slices.Sorted(maps.Keys(in.Workflow)) {
 		if s := in.Workflow[id]; s == nil {
 			problems = multierror.Append(problems, fmt.Errorf("step %s is null", id))
-		} else if err := s.checkSubset(); err != nil {
+		} else if err := in.checkStep(s); err != nil {
 			problems = multierror.Append(problems, s.problem(id, err))
 		}
 	}
@@ -97,7 +112,11 @@ func (s *cacaoStep) problem(id string, err error) error {
 	return fmt.Errorf("step %.80q (%s): %w", s.Name, id, err)
 }
 
-func (s *cacaoStep) checkSubset() error {
+// next is the step that follows when all goes well.
+func (s *cacaoStep) next() string { return cmp.Or(s.OnCompletion, s.OnSuccess) }
+
+func (in *cacaoPlaybook) checkStep(s *cacaoStep) error {
+	ends := (&walker{workflow: in.Workflow}).ends
 	switch {
 	case !slices.Contains([]string{stepStart, stepEnd, stepAction, stepIf}, s.Type):
 		return fmt.Errorf("the type %.40q is not supported; labctl runs start, end, action and if-condition", s.Type)
@@ -105,19 +124,23 @@ func (s *cacaoStep) checkSubset() error {
 		if _, err := s.step(); err != nil {
 			return err
 		}
-	case s.OnSuccess != "" || s.OnFailure != "":
-		return errors.New("on_success and on_failure are supported on action steps only")
+	case !ends(s.OnFailure):
+		return errors.New("on_failure is supported on action steps only")
 	}
-	used := map[string]bool{"on_false": s.OnFalse != "", "delay": s.Delay != 0, "timeout": s.Timeout != 0, "targets": s.Targets != nil}
-	for _, key := range slices.Sorted(maps.Keys(used)) {
-		if used[key] {
-			return fmt.Errorf("%s is not supported", key)
-		}
+	switch {
+	case !ends(s.OnFalse):
+		return errors.New("on_false is supported only if it names an end step")
+	case s.Delay != 0:
+		return errors.New("delay is not supported")
+	case s.Timeout != 0:
+		return errors.New("timeout is not supported")
+	case len(s.Targets) > 1 || len(s.Targets) == 1 && in.Targets[s.Targets[0]].Type != "http-api":
+		return errors.New("targets is supported only if it names one http-api target, which stands for the gateway")
 	}
 	return nil
 }
 
-var toolRequest = regexp.MustCompile(`^POST /v1/tools/(\w+)(?: HTTP/[\d.]+)?$`)
+var toolRequest = regexp.MustCompile(`^POST /v1/tools/(\w+)(?: HTTP/?[\d.]+)?$`)
 
 // step converts an action step, without its branches.
 func (s *cacaoStep) step() (step, error) {
@@ -136,7 +159,7 @@ func (s *cacaoStep) step() (step, error) {
 	}
 	tool, key := request[1], gateway.TargetParam(request[1])
 	var content map[string]string
-	if json.Unmarshal([]byte(s.Commands[0].Content), &content) != nil || len(content) != 1 || content[key] == "" {
+	if json.Unmarshal([]byte(cmp.Or(s.Commands[0].Content, string(s.Commands[0].Encoded))), &content) != nil || len(content) != 1 || content[key] == "" {
 		return step{}, fmt.Errorf("the content must be a JSON object with the one key %q", key)
 	}
 	var own taskExtension
@@ -159,9 +182,12 @@ func (s *cacaoStep) step() (step, error) {
 	return t, err
 }
 
-// readExtension decodes labctl's extension, if it is there, and refuses any other.
+// readExtension decodes labctl's extension, if it is there, and refuses any other that could bear on what runs.
 func readExtension(extensions map[string]any, into any) error {
 	for id, value := range extensions {
+		if id == layoutID {
+			continue
+		}
 		if id != extensionID {
 			return fmt.Errorf("the extension %.80s is not supported", id)
 		}
@@ -193,7 +219,7 @@ func (w *walker) ends(id string) bool {
 
 func (w *walker) isTrigger(id string) bool {
 	s := w.workflow[id]
-	return s != nil && s.Type == stepIf && strings.HasPrefix(strings.TrimSpace(s.Condition), alertVariable)
+	return s != nil && s.Type == stepIf && strings.HasPrefix(unbracketed(s.Condition), alertVariable)
 }
 
 func (w *walker) visit(id string) (*cacaoStep, error) {
@@ -223,6 +249,9 @@ func (w *walker) responses(id string) (responses []response, err error) {
 				err = errors.New("a failure that ends the workflow before a later test of the alert is not supported")
 			}
 		}
+		if slices.ContainsFunc(responses, func(other response) bool { return other.Name == r.Name }) {
+			r.Name = fmt.Sprintf("%s-%d", r.Name, len(responses)+1)
+		}
 		responses = append(responses, r)
 	}
 	return responses, err
@@ -240,7 +269,7 @@ func (w *walker) triggered(id string, r *response) (next string, err error) {
 	}
 	r.Name, r.Trigger.Threshold = cmp.Or(s.Name, r.Name), own.Threshold
 	r.Steps, _, err = w.steps(s.OnTrue, w.ends)
-	return s.OnCompletion, err
+	return s.next(), err
 }
 
 // steps reads from id up to an end or a step at which to stop, and returns where that was.
@@ -258,7 +287,7 @@ func (w *walker) steps(id string, stop func(id string) bool) (steps []step, last
 		if err != nil {
 			return nil, "", s.problem(id, err)
 		}
-		steps, id = append(steps, more...), cmp.Or(s.OnCompletion, s.OnSuccess)
+		steps, id = append(steps, more...), s.next()
 	}
 	return steps, id, nil
 }
@@ -281,6 +310,10 @@ func (w *walker) action(s *cacaoStep) ([]step, error) {
 	converted, err := s.step()
 	if err != nil || s.OnSuccess == "" && s.OnFailure == "" {
 		return []step{converted}, err
+	}
+	if s.OnFailure == "" && s.OnCompletion == "" && w.depth > 0 { // With no branch for it, a failure ends more than the condition's.
+		converted.Stop = true
+		return []step{converted}, nil
 	}
 	fallbacks, last, err := w.steps(s.OnFailure, func(id string) bool { return id == s.OnSuccess })
 	if err != nil {

@@ -2,6 +2,7 @@ package playbooks
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -110,21 +111,64 @@ func TestImportWithoutATriggerAnswersEveryAlert(t *testing.T) {
 	}
 }
 
+func TestImportTakesWhatOtherToolsWrite(t *testing.T) {
+	const test, isolate = `"next": {"type": "if-condition", "on_true": "a", "condition": `, `, "a": {` + isolateStep
+	plain := string(foreign(test + `"__rows_e__:count >= 1"}` + isolate + `}`))
+	content := base64.StdEncoding.EncodeToString([]byte(`{"sql": "SELECT * FROM events"}`))
+	want, err := ParseCACAO("plain.json", []byte(plain))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name, text := range map[string]string{
+		"a diagram":       strings.ReplaceAll(plain, `"type": "action"`, `"type": "action", "step_extensions": {"`+layoutID+`": {"x": 5}}`),
+		"an idle branch":  strings.Replace(plain, `"on_true"`, `"on_false": "end", "on_success": "end", "on_failure": "end", "on_true"`, 1),
+		"an exception":    strings.Replace(plain, `"workflow":`, `"workflow_exception": "end", "workflow":`, 1),
+		"a target":        strings.NewReplacer(`"workflow":`, `"target_definitions": {"t": {"type": "http-api"}}, "workflow":`, `"commands"`, `"targets": ["t"], "commands"`).Replace(plain),
+		"encoded content": strings.Replace(plain, `"content": "{\"sql\": \"SELECT * FROM events\"}"`, `"content_b64": "`+content+`"`, 1),
+		"STIX's grammar":  strings.Replace(plain, "__rows_e__:count >= 1", "[ __rows_e__:count > 0 ]", 1),
+		"a STIX object":   `{"type": "course-of-action", "extensions": {"` + stixPlaybookID + `": {"playbook_base64": "` + base64.StdEncoding.EncodeToString([]byte(plain)) + `"}}}`,
+	} {
+		if got, err := ParseCACAO("in.json", []byte(text)); text == plain || err != nil || !reflect.DeepEqual(got.file, want.file) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+
+	trigger := func(id, next string) string {
+		return fmt.Sprintf(`"%s": {"type": "if-condition", "name": "If", "condition": "[__alert__:level = 'critical']", "on_true": "%[1]s-q", "on_success": "%s"},
+			"%[1]s-q": {"type": "action", "out_args": ["__rows_e__"], "commands": [{"type": "http-api", "command": "POST /v1/tools/query_logs", "content_b64": "%[3]s"}]}`, id, next, content)
+	}
+	for steps, want := range map[string]string{
+		test + `"__rows_e__:count = 2"}` + isolate + `}`:                      "at_least: 2 at_most: 2",
+		test + `"__rows_e__:count < 2"}` + isolate + `}`:                      "at_most: 1",
+		test + `"__rows_e__:count > 1"}` + isolate + `, "on_success": "end"}`: "at_least: 2 stop_on_failure: true",
+		trigger("next", "again") + ", " + trigger("again", "end"):             "name: If-3 trigger: min_level: critical",
+	} {
+		got, err := ParseCACAO("in.json", foreign(steps))
+		if err != nil {
+			t.Errorf("%s: %v", steps, err)
+		} else if !strings.Contains(strings.Join(strings.Fields(string(got.YAML())), " "), want) {
+			t.Errorf("%s: want %s in\n%s", steps, want, got.YAML())
+		}
+	}
+}
+
 func TestImportRefusesStepsByName(t *testing.T) {
 	for steps, want := range map[string]string{
-		`"next": {"type": "parallel", "name": "Fan out"}`:                                                                                                                   `step "Fan out" (next): the type "parallel" is not supported`,
-		`"next": {"type": "end"}, "unreached": {"type": "while-condition"}`:                                                                                                 `step unreached: the type "while-condition"`,
-		`"next": {"type": "action", "name": "Wipe", "commands": [{"type": "bash", "command": "ls"}]}`:                                                                       `step "Wipe" (next): the command type "bash"`,
-		`"next": {` + strings.Replace(isolateStep, "__rows_e__:host_id", "ws01", 1) + `}`:                                                                                   "targets come from evidence",
-		`"next": {` + strings.Replace(isolateStep, "/v1/tools/isolate_host", "/other", 1) + `}`:                                                                             `"POST /other" is not supported`,
-		`"next": {` + isolateStep + `, "delay": 5}`:                                                                                                                         "delay is not supported",
-		`"next": {` + isolateStep + `, "step_extensions": {"other": {}}}`:                                                                                                   "the extension other",
-		`"next": {` + isolateStep + `, "on_completion": "query"}`:                                                                                                           "loops",
-		`"next": {` + isolateStep + `, "on_completion": "gone"}`:                                                                                                            `leads to "gone"`,
-		`"next": {` + isolateStep + `, "on_success": "query", "on_failure": "end"}`:                                                                                         "loops",
-		`"next": {"type": "if-condition", "condition": "__x__:value = 1"}`:                                                                                                  "cannot be read",
-		`"next": {"type": "if-condition", "condition": "__alert__:level IN ('low')"}`:                                                                                       "all those above it",
-		`"next": {"type": "if-condition", "condition": "__rows_e__:count >= 1", "on_true": "a"}, "a": {` + isolateStep + `, "on_success": "b"}, "b": {` + isolateStep + `}`: "must lead back",
+		`"next": {"type": "parallel", "name": "Fan out"}`:                                             `step "Fan out" (next): the type "parallel" is not supported`,
+		`"next": {"type": "end"}, "unreached": {"type": "while-condition"}`:                           `step unreached: the type "while-condition"`,
+		`"next": {"type": "action", "name": "Wipe", "commands": [{"type": "bash", "command": "ls"}]}`: `step "Wipe" (next): the command type "bash"`,
+		`"next": {` + strings.Replace(isolateStep, "__rows_e__:host_id", "ws01", 1) + `}`:             "targets come from evidence",
+		`"next": {` + strings.Replace(isolateStep, "/v1/tools/isolate_host", "/other", 1) + `}`:       `"POST /other" is not supported`,
+		`"next": {` + isolateStep + `, "delay": 5}`:                                                   "delay is not supported",
+		`"next": {` + isolateStep + `, "step_extensions": {"other": {}}}`:                             "the extension other",
+		`"next": {` + isolateStep + `, "on_completion": "query"}`:                                     "loops",
+		`"next": {` + isolateStep + `, "on_completion": "gone"}`:                                      `leads to "gone"`,
+		`"next": {` + isolateStep + `, "on_success": "query", "on_failure": "end"}`:                   "loops",
+		`"next": {"type": "if-condition", "condition": "__x__:value != 1"}`:                           "cannot be read",
+		`"next": {"type": "if-condition", "condition": "__alert__:level IN ('low')"}`:                 "all those above it",
+		`"next": {"type": "if-condition", "condition": "__rows_e__:count >= 1", "on_true": "a"}, "a": {` + isolateStep + `, "on_success": "b", "on_failure": "end"}, "b": {` + isolateStep + `}`: "must lead back",
+		`"next": {"type": "if-condition", "condition": "__rows_e__:count >= 1", "on_false": "query"}`:                                                                                            "on_false is supported only if",
+		`"next": {` + isolateStep + `, "targets": ["a-linux-host"]}`:                                                                                                                             "one http-api target",
 		`"next": null`: "step next is null",
 		`"next": {`:    "line 4 is not JSON",
 	} {
