@@ -9,7 +9,9 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"labctl.invalid/labctl.git/detections/sigma"
 	"labctl.invalid/labctl.git/internal/testutil/testenv"
@@ -191,6 +193,12 @@ func TestFaultsOfOtherConverters(t *testing.T) {
 	}
 }
 
+func cpuTime(tb testing.TB) time.Duration {
+	var used syscall.Rusage
+	check(tb, syscall.Getrusage(syscall.RUSAGE_SELF, &used))
+	return time.Duration(used.Utime.Nano() + used.Stime.Nano())
+}
+
 // BenchmarkCorpus reads, validates and compiles the corpus, as rules compile does.
 func BenchmarkCorpus(b *testing.B) {
 	dir := b.TempDir()
@@ -199,11 +207,13 @@ func BenchmarkCorpus(b *testing.B) {
 	}
 	for _, name := range []string{"winlog", "wazuh", "defend"} {
 		b.Run(name, func(b *testing.B) {
+			before := cpuTime(b)
 			for b.Loop() {
 				set, err := sigma.Load(dir)
 				check(b, errors.Join(err, set.Err()))
 				b.ReportMetric(float64(len(compiling(loadLayout(b, name), set.Rules))), "compiled")
 			}
+			b.ReportMetric((cpuTime(b)-before).Seconds()/float64(b.N), "cpu-s/op")
 			var memory runtime.MemStats
 			runtime.ReadMemStats(&memory)
 			b.ReportMetric(float64(memory.Sys)/1e6, "peak-MB")

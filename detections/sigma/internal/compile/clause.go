@@ -73,6 +73,18 @@ func (c *clause) size() (leaves, depth int) {
 	return leaves, depth
 }
 
+// jsonLength is at least the length of the clause's JSON.
+func (c *clause) jsonLength() int {
+	if c.occur == "" {
+		return len(c.leaf)
+	}
+	n := len(`{"bool":{"must_not":[],"minimum_should_match":1}}`)
+	for _, part := range c.parts {
+		n += part.jsonLength() + len(",")
+	}
+	return n
+}
+
 func (c *clause) appendJSON(out []byte) []byte {
 	if c.occur == "" {
 		return append(out, c.leaf...)

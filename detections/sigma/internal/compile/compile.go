@@ -76,7 +76,7 @@ func Compile(parts ...Part) (Result, error) {
 	case depth > maxNesting:
 		return Result{}, fmt.Errorf("the query nests %d levels deep, past the limit of %d", depth, maxNesting)
 	}
-	c.result.Clause = whole.appendJSON(nil)
+	c.result.Clause = whole.appendJSON(make([]byte, 0, whole.jsonLength()))
 	return c.result, nil
 }
 

@@ -79,7 +79,8 @@ func (b *builder) build(l *Language, next int) int {
 }
 
 // closure returns the reading and accepting places that free moves reach.
-func (b *builder) closure(pending []int) (reached []int) {
+func (b *builder) closure(from int) []int {
+	reached, pending := []int{}, append(make([]int, 0, 16), from)
 	for b.mark++; len(pending) > 0; {
 		at := pending[len(pending)-1]
 		if pending = pending[:len(pending)-1]; b.marks[at] == b.mark {
@@ -111,7 +112,7 @@ func (l *Language) Automaton() (*Automaton, error) {
 		}
 	}
 	reach := func(from int) []int {
-		reached := append([]int{}, b.closure([]int{from})...)
+		reached := b.closure(from)
 		for i, at := range reached {
 			reached[i] = states[at]
 		}
@@ -130,26 +131,30 @@ func (l *Language) Automaton() (*Automaton, error) {
 	return a, nil
 }
 
-// step returns the states that reading r leads to, in order, reusing into.
-func (a *Automaton) step(states []int, r rune, into []int) []int {
-	into = into[:0]
-	for _, state := range states {
-		if charSet(a.Chars[state]).has(r) {
-			into = append(into, a.Next[state]...)
-		}
-	}
-	slices.Sort(into)
-	return slices.Compact(into)
-}
-
 // SuitsLucene reports whether Lucene, which needs an automaton that is in one
 // state at a time, can build one within its default limit.
 func (a *Automaton) SuitsLucene() bool {
-	alphabet, known := a.alphabet(), seen{}
-	effort, next := 0, []int(nil)
+	classes, known, stepped := a.classes(), seen{}, seen{}
+	var effort int
+	var readers, earlier, next []int
 	for pending := [][]int{a.Start}; len(pending) > 0; pending = pending[1:] {
-		for _, r := range alphabet {
-			if next = a.step(pending[0], r, next); known.add(next) {
+		for _, reads := range classes {
+			earlier, readers = readers, earlier[:0]
+			for _, state := range pending[0] {
+				if reads[state] {
+					readers = append(readers, state)
+				}
+			}
+			// Most characters are read by the same few states, which lead where they led before.
+			if slices.Equal(readers, earlier) || !stepped.add(readers) {
+				continue
+			}
+			next = next[:0]
+			for _, state := range readers {
+				next = append(next, a.Next[state]...)
+			}
+			slices.Sort(next)
+			if next = slices.Compact(next); known.add(next) {
 				effort, pending = effort+len(next), append(pending, slices.Clone(next))
 			}
 		}
@@ -160,8 +165,8 @@ func (a *Automaton) SuitsLucene() bool {
 	return true
 }
 
-// alphabet returns one character of each class that the states tell apart.
-func (a *Automaton) alphabet() []rune {
+// classes says which states read each class of characters that they tell apart.
+func (a *Automaton) classes() (classes [][]bool) {
 	var starts []rune
 	for _, chars := range a.Chars {
 		for i, r := range chars {
@@ -169,16 +174,23 @@ func (a *Automaton) alphabet() []rune {
 		}
 	}
 	slices.Sort(starts)
-	known := seen{}
-	return slices.DeleteFunc(slices.Compact(starts), func(r rune) bool {
-		var readers []int
+	known, readers := seen{}, []int(nil)
+	for _, r := range slices.Compact(starts) {
+		readers = readers[:0]
 		for state, chars := range a.Chars {
 			if charSet(chars).has(r) {
 				readers = append(readers, state)
 			}
 		}
-		return !known.add(readers)
-	})
+		if known.add(readers) {
+			reads := make([]bool, len(a.Chars))
+			for _, state := range readers {
+				reads[state] = true
+			}
+			classes = append(classes, reads)
+		}
+	}
+	return classes
 }
 
 // seen holds sets of states.

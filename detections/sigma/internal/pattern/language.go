@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // Language is a set of whole texts, as a regular expression with no assertions.
@@ -30,6 +31,15 @@ var (
 	empty    = &Language{op: opConcat}
 	anyChar  = charSet{0, unicode.MaxRune}
 	anything = repeat(char(anyChar), 0, -1)
+	anyDash  = char(setOf([]rune(Dashes)...))
+
+	// foldedASCII holds each character in either case, since most values are spelt from these.
+	foldedASCII = func() (chars [utf8.RuneSelf]*Language) {
+		for r := range chars {
+			chars[r] = char(setOf(casesOf(rune(r))...))
+		}
+		return chars
+	}()
 )
 
 func char(set charSet) *Language {
@@ -48,7 +58,7 @@ func literal(text string) *Language {
 }
 
 func concat(parts ...*Language) *Language {
-	var subs []*Language
+	subs := make([]*Language, 0, len(parts))
 	for _, part := range parts {
 		switch {
 		case part == nothing:
@@ -111,7 +121,7 @@ func (l *Language) nullable() bool {
 
 // FromGlob returns the texts that g matches.
 func FromGlob(g Glob, cased bool) *Language {
-	var parts []*Language
+	parts := make([]*Language, 0, len(g))
 	for i, r := range string(g) {
 		switch {
 		case g[i] == Star[0]:
@@ -119,7 +129,9 @@ func FromGlob(g Glob, cased bool) *Language {
 		case g[i] == One[0]:
 			parts = append(parts, char(anyChar))
 		case g[i] == Dash[0]:
-			parts = append(parts, char(setOf([]rune(Dashes)...)))
+			parts = append(parts, anyDash)
+		case r < utf8.RuneSelf && !cased:
+			parts = append(parts, foldedASCII[r])
 		case cased:
 			parts = append(parts, char(setOf(r)))
 		default:
@@ -177,8 +189,12 @@ func setOf(chars ...rune) charSet {
 }
 
 func (s charSet) has(r rune) bool {
-	i, found := slices.BinarySearch(s, r)
-	return found || i%2 == 1
+	for i := 0; i < len(s) && s[i] <= r; i += 2 {
+		if r <= s[i+1] {
+			return true
+		}
+	}
+	return false
 }
 
 func (s charSet) not() charSet {

@@ -65,7 +65,7 @@ func writeSet(b *strings.Builder, set charSet) {
 	case len(set) == 2 && set[0] == set[1]:
 		writeChar(b, set[0])
 		return
-	case len(set.not()) == 0:
+	case set.has(unicode.MaxRune) && len(set.not()) == 0:
 		b.WriteByte('.')
 		return
 	}
@@ -84,7 +84,7 @@ func writeSet(b *strings.Builder, set charSet) {
 }
 
 func writeChar(b *strings.Builder, r rune) {
-	if strings.ContainsRune(`.?+*|{}[]()"\#@&<>~^$-`, r) {
+	if !unicode.IsLetter(r) && strings.ContainsRune(`.?+*|{}[]()"\#@&<>~^$-`, r) {
 		b.WriteByte('\\')
 	}
 	b.WriteRune(r)
@@ -100,6 +100,7 @@ func (e Escapes) Apply(text string) string {
 		return text
 	}
 	var b strings.Builder
+	b.Grow(len(text) + len(text)/4)
 	for len(text) > 0 {
 		r, size := utf8.DecodeRuneInString(text)
 		if code, ok := e[r]; ok {
@@ -169,10 +170,13 @@ func (l *Language) Escaped(e Escapes) *Language {
 	done := map[*Language]*Language{empty: empty, nothing: nothing}
 	var escape func(*Language) *Language
 	escape = func(l *Language) *Language {
+		if l.op == opChar && !slices.ContainsFunc(special, l.chars.has) {
+			return l
+		}
 		if done[l] != nil {
 			return done[l]
 		}
-		out := &Language{op: l.op, min: l.min, max: l.max}
+		out := &Language{op: l.op, min: l.min, max: l.max, subs: make([]*Language, 0, len(l.subs))}
 		for _, sub := range l.subs {
 			out.subs = append(out.subs, escape(sub))
 		}

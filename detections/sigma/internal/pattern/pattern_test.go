@@ -13,7 +13,14 @@ var wazuh = Escapes{'\\': `\\`, '"': `\"`, '&': "&amp;", '<': "&lt;"}
 func (a *Automaton) accepts(text string) bool {
 	states := a.Start
 	for _, r := range text {
-		states = a.step(states, r, nil)
+		var next []int
+		for _, state := range states {
+			if charSet(a.Chars[state]).has(r) {
+				next = append(next, a.Next[state]...)
+			}
+		}
+		slices.Sort(next)
+		states = slices.Compact(next)
 	}
 	return slices.Contains(states, 0)
 }

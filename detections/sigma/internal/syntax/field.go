@@ -158,8 +158,10 @@ func (p *parser) addValue(t *Test, m modifiers, n *yaml.Node) error {
 	if err != nil {
 		return err
 	}
-	if number, err := strconv.ParseInt(n.Value, 0, 64); n.Tag == "!!int" && err == nil && m.kind == "" && m.names == nil && t.Field != "" && strings.HasPrefix(n.Value, "0x") {
-		texts = append(texts, strconv.FormatInt(number, 10)) // logs show such a number either way
+	if n.Tag == "!!int" && m.kind == "" && m.names == nil && t.Field != "" && strings.HasPrefix(n.Value, "0x") {
+		if number, err := strconv.ParseInt(n.Value, 0, 64); err == nil {
+			texts = append(texts, strconv.FormatInt(number, 10)) // logs show such a number either way
+		}
 	}
 	for _, text := range texts {
 		before := len(t.Globs)

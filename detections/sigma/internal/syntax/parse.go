@@ -281,6 +281,8 @@ func (p *parser) logSource(n *yaml.Node) {
 			p.Failf(value.Line, "%s must be one name: write a rule for each", key.Value)
 		} else if part != nil {
 			*part = strings.ToLower(p.text(value, key.Value, 256))
+		} else if key.Value == "definition" {
+			continue
 		} else if meant := yamlfile.Suggest(key.Value, []string{"product", "category", "service"}); meant != "" {
 			p.Failf(key.Line, "unknown logsource key %q; did you mean %q?", key.Value, meant)
 		}
