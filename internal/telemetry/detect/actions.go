@@ -55,13 +55,13 @@ func newActions() *actions {
 
 // firstReport returns the event by which the query's rule first learnt of the
 // action that e reports. That is e itself unless another reporter was quicker.
-func (a *actions) firstReport(query compiled, e *Event) *Event {
+func (a *actions) firstReport(query *compiled, e *Event) *Event {
 	subject, known := e.Subject()
 	// Within one layout only a vendor's agent reports twice, and only what crosses the network.
-	if alone := len(query.rule.Queries) == 1 && (query.Layout == sensorLayout || subject.PID != 0); alone || !known {
+	if alone := len(query.rule.Queries) == 1 && (query.Layout.Name() == sensorLayout || subject.PID != 0); alone || !known {
 		return e
 	}
-	key, fresh := ruleSubject{query.rule, subject}, report{query.Layout, e}
+	key, fresh := ruleSubject{query.rule, subject}, report{query.Layout.Name(), e}
 	earlier := a.bySubject[key]
 	position := func(at time.Time) int {
 		i, _ := slices.BinarySearchFunc(earlier, at, func(old *action, at time.Time) int { return old.first.Time.Compare(at) })

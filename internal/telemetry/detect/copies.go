@@ -11,17 +11,10 @@ import (
 	"labctl.invalid/labctl.git/internal/search"
 )
 
-// eventIndex is an epoch's copy of one of the sources' indices.
-type eventIndex struct {
-	name     string
-	stream   string // the name that rules know it by
-	mappings search.Object
-}
-
 // copyOf returns the epoch's copy of a source's index, making it if need be.
-// It has the same field types, so rules behave as they would on the original.
-func (c *collector) copyOf(ctx context.Context, original string) (*eventIndex, error) {
-	if index := c.copies[original]; index != nil {
+// It has the same field types, so searches behave as they would on the original.
+func (b *backlog) copyOf(ctx context.Context, original string) (string, error) {
+	if index := b.copies[original]; index != "" {
 		return index, nil
 	}
 	var found map[string]struct {
@@ -30,8 +23,8 @@ func (c *collector) copyOf(ctx context.Context, original string) (*eventIndex, e
 			Index struct{ Analysis, Query search.Object }
 		}
 	}
-	if err := c.client.Do(ctx, esapi.IndicesGetRequest{Index: []string{original}}, &found); err != nil {
-		return nil, fmt.Errorf("reading the mapping of %s: %w", original, err)
+	if err := b.epoch.store.client.Do(ctx, esapi.IndicesGetRequest{Index: []string{original}}, &found); err != nil {
+		return "", fmt.Errorf("reading the mapping of %s: %w", original, err)
 	}
 	mappings, inherited := search.Object{}, found[original].Settings.Index
 	for _, key := range []string{"dynamic", "dynamic_templates", "date_detection", "subobjects", "runtime"} {
@@ -49,25 +42,25 @@ func (c *collector) copyOf(ctx context.Context, original string) (*eventIndex, e
 	definition := indexDefinition(mappings)
 	settings := definition["settings"].(search.Object)
 	settings["mapping.total_fields.limit"], settings["mapping.ignore_malformed"] = 20_000, true
-	settings["refresh_interval"] = -1 // The collector refreshes.
+	settings["refresh_interval"] = -1 // The backlog refreshes.
 	for key, value := range map[string]search.Object{"analysis": inherited.Analysis, "query": inherited.Query} {
 		if value != nil {
 			settings[key] = value
 		}
 	}
-	index := &eventIndex{name: c.epoch.eventsIndex(streamName(original)), stream: streamName(original), mappings: mappings}
-	if err := c.client.CreateIndex(ctx, index.name, definition); err != nil {
-		return nil, err
+	index := b.epoch.eventsIndex(streamName(original))
+	if err := b.epoch.store.client.CreateIndex(ctx, index, definition); err != nil {
+		return "", err
 	}
-	c.copies[original] = index
+	b.copies[original] = index
 	return index, nil
 }
 
 // prepareCopies makes the copies of the indices that the source has just written
-// to, so that the epoch's first events do not wait for them.
+// to, so that the epoch's first events do not wait for them. It runs before any flush.
 func (r *reader) prepareCopies(ctx context.Context) error {
 	if !r.source.Vendor {
-		_, err := r.copyOf(ctx, r.source.Indices)
+		_, err := r.epoch.backlog.copyOf(ctx, r.source.Indices)
 		return err
 	}
 	var recent struct {
@@ -82,7 +75,7 @@ func (r *reader) prepareCopies(ctx context.Context) error {
 	err := r.client.Do(ctx, esapi.SearchRequest{Index: strings.Split(r.source.Indices, ","), Body: search.Body(body)}, &recent)
 	for _, index := range recent.Aggregations.Indices.Buckets {
 		if err == nil {
-			_, err = r.copyOf(ctx, index.Key)
+			_, err = r.epoch.backlog.copyOf(ctx, index.Key)
 		}
 	}
 	return err

@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -108,26 +110,32 @@ func withCorpus(tb testing.TB, n, every int) *Epoch {
 	return e
 }
 
-// searchEachRule is the plain way to detect: one search a rule, in turn. It
-// leaves out the rules for other indices, and returns the ids of the alerts.
+// searchEachRule has the cluster detect: it runs each stored query on the epoch's
+// copies of its indices, in turn, and returns the ids of the alerts.
 func searchEachRule(tb testing.TB, e *Epoch) map[string]bool {
 	tb.Helper()
-	ids := map[string]bool{}
-	for _, index := range e.collector.copies {
-		for _, query := range e.detector.rules.queries {
-			if !matchesAny(query.Index, index.stream) {
-				continue
+	ctx, ids := tb.Context(), map[string]bool{}
+	indices := must(e.StoredIndices(ctx))(tb)
+	for _, stored := range must(e.store.readEntries(ctx, must(e.store.readManifest(ctx))(tb).Manifest))(tb) {
+		if stored.Rule == nil || stored.Rule.Silent {
+			continue
+		}
+		note := func(hits []search.Hit) error {
+			for _, hit := range hits {
+				ids[digest("alert-", stored.Rule.ID, hit.ID)] = true
 			}
-			body := object{"size": 10_000, "_source": false, "sort": "_doc", "query": object{"bool": object{"filter": query.Query}}}
-			result := must(e.store.client.Search(tb.Context(), index.name, body))(tb)
-			note := func(hits []search.Hit) error {
-				for _, hit := range hits {
-					ids[digest("alert-", query.rule.ID, hit.ID)] = true
+			return nil
+		}
+		for _, query := range stored.Rule.Queries {
+			for _, index := range indices {
+				if !slices.ContainsFunc(query.Index, func(pattern string) bool { return must(path.Match(pattern, index.Stream))(tb) }) {
+					continue
 				}
-				return nil
-			}
-			if check(tb, note(result.Hits)); len(result.Hits) == 10_000 {
-				check(tb, e.store.client.Scan(tb.Context(), index.name, body, note))
+				body := object{"size": 10_000, "_source": false, "sort": "_doc", "query": object{"bool": object{"filter": query.Query}}}
+				result := must(e.store.client.Search(ctx, index.Name, body))(tb)
+				if check(tb, note(result.Hits)); len(result.Hits) == 10_000 {
+					check(tb, e.store.client.Scan(ctx, index.Name, body, note))
+				}
 			}
 		}
 	}
@@ -151,9 +159,28 @@ func TestDetectorFindsWhatOneSearchARuleFinds(t *testing.T) {
 	wantSameAlerts(t, e, must(e.Poll(t.Context()))(t), searchEachRule(t, e))
 }
 
+func TestDetectorFindsWhatTheClusterFindsInTheSensorsEvents(t *testing.T) {
+	s := newStore(t, inventory.AgentSensor)
+	must(s.LoadRules(t.Context(), inventory.Shipped, Corpus(t)))(t)
+	e := must(s.OpenEpoch(t.Context(), "e1"))(t)
+	random := rand.New(rand.NewPCG(5, 6))
+	pick := func(from ...string) string { return from[random.IntN(len(from))] }
+	var docs []object
+	for i := range 400 {
+		file := pick("/home/clerk1/Downloads/a.sh", "/tmp/É b.tar", "/etc/cron.d/x", "/etc/sudoers", "/home/clerk1/.ssh/authorized_keys", "/etc/passwd")
+		doc := process(strconv.Itoa(i), pick("sh", "curl -T", "tar czf", "cat", "chmod +x", "base64 -d", "whoami", "crontab -l", "wget -O")+" "+file+pick("", " | sh", " http://a.test/"))
+		if doc["process"].(object)["parent"] = (object{"executable": "/usr/bin/dash", "command_line": "sh " + file}); i%3 == 0 {
+			doc["event"].(object)["dataset"], doc["event"].(object)["action"], doc["file"] = "labctl.file", pick("write", "read", "delete"), object{"path": file}
+		}
+		docs = append(docs, doc)
+	}
+	send(t, s, "ws01", docs...)
+	wantSameAlerts(t, e, must(e.Poll(t.Context()))(t), searchEachRule(t, e))
+}
+
 // BenchmarkDetectionPass evaluates the corpus over 100,000 new Sysmon events,
-// 1% of them recorded attacks. Both ways search the epoch's copy of the events,
-// so the time for copying is given apart. Only labctl's way stores its alerts.
+// 1% of them recorded attacks. Either way the events must be read and copied
+// into the epoch, so the time for that is given apart.
 func BenchmarkDetectionPass(b *testing.B) {
 	var copying, pass, baseline measure.Times
 	var alerts []*Alert
@@ -162,16 +189,15 @@ func BenchmarkDetectionPass(b *testing.B) {
 		e := withCorpus(b, 100_000, 100)
 		stop := measure.Memory()
 		start := time.Now()
-		check(b, e.collector.collect(b.Context()))
-		copied := time.Now()
-		alerts = must(e.detector.detect(b.Context()))(b)
-		searching, collecting := time.Since(copied), copied.Sub(start)
+		alerts = must(e.Poll(b.Context()))(b)
+		check(b, e.backlog.flush(b.Context(), true))
+		whole := time.Since(start)
 		// Until the benchmark's clean-up, later rounds also hold the rules of earlier ones.
 		if used := stop(); round == 0 {
 			peak = used
 		}
-		filtering := timePrefilter(b, e) // It runs inside the copying, and belongs to the pass.
-		copying, pass = append(copying, collecting-filtering), append(pass, searching+filtering)
+		matching := timeDetector(b, e) // It runs inside the copying.
+		copying, pass = append(copying, whole-matching), append(pass, matching)
 
 		start = time.Now()
 		want := searchEachRule(b, e)
@@ -187,18 +213,20 @@ func BenchmarkDetectionPass(b *testing.B) {
 	b.ReportMetric(peak, "MB")
 }
 
-func timePrefilter(tb testing.TB, e *Epoch) (total time.Duration) {
-	for _, index := range e.collector.copies {
-		d := newDetector(e, e.detector.rules)
-		check(tb, e.store.client.Scan(tb.Context(), index.name, nil, func(hits []search.Hit) error {
+func timeDetector(tb testing.TB, e *Epoch) (total time.Duration) {
+	d := newDetector(e.detector.rules)
+	for original, index := range e.backlog.copies {
+		check(tb, e.store.client.Scan(tb.Context(), index, nil, func(hits []search.Hit) error {
 			for _, hit := range hits {
-				r := record{event: &Event{}, doc: must(source.Parse(hit.Source))(tb)}
+				r := record{event: &Event{ID: hit.ID}, doc: must(source.Parse(hit.Source))(tb), index: original}
 				start := time.Now()
-				d.expect(index, r)
+				d.examine(r)
 				total += time.Since(start)
 			}
 			return nil
 		}))
 	}
-	return total
+	start := time.Now()
+	d.detect()
+	return total + time.Since(start)
 }

@@ -8,10 +8,10 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -127,13 +127,14 @@ func TestFaultsAtEveryStageLoseAndRepeatNothing(t *testing.T) {
 		if alerts = append(alerts, must(e.Poll(t.Context()))(t)...); len(alerts) != 2*(i+1) {
 			t.Fatalf("%d alerts after round %d", len(alerts), i+1)
 		}
+		alerts = append(alerts, must(e.Poll(t.Context()))(t)...) // This one makes the copies.
 	}
 	setFaulty(false)
 	wantOneAlertEach(t, e, alerts, 2*rounds)
 	if count(t, e, Events) != 3*rounds || len(e.Events()) != 3*rounds {
 		t.Errorf("%d events stored, %d listed", count(t, e, Events), len(e.Events()))
 	}
-	if faults["_search"] == 0 || faults["_msearch"] == 0 || faults["_bulk"] == 0 {
+	if faults["_search"] == 0 || faults["_bulk"] == 0 {
 		t.Errorf("some stage met no fault: %v", faults)
 	}
 }
@@ -149,7 +150,7 @@ func TestClusterRestartLosesAndRepeatsNothing(t *testing.T) {
 	send(t, s, "ws01", process("1", "evil"))
 	alerts := must(e.Poll(t.Context()))(t)
 	send(t, s, "ws01", process("2", "evil"))
-	check(t, e.collector.collect(t.Context())) // copied, and not yet evaluated
+	check(t, e.collector.collect(t.Context())) // read, and neither copied nor alerted on
 	send(t, s, "ws01", process("3", "evil"))
 	check(t, server.Stop())
 
@@ -192,16 +193,70 @@ level: critical
 	}
 }
 
-func TestRefusedRuleIsReportedAndStopsNoOther(t *testing.T) {
+func TestAnAlertDoesNotWaitForTheCopyButASearchDoes(t *testing.T) {
+	direct := newStore(t, inventory.AgentSensor)
+	var writes atomic.Int32
+	s := throughProxy(t, direct, func(w http.ResponseWriter, r *http.Request, cluster http.Handler) {
+		if strings.HasSuffix(r.URL.Path, "_bulk") {
+			writes.Add(1)
+		}
+		cluster.ServeHTTP(w, r)
+	})
+	e := openEpoch(t, s, commandRule("evil"))
+	for i, read := range []func(event string) bool{
+		func(event string) bool {
+			return strings.Contains(string(must(e.Search(t.Context(), []byte(`{}`), Events))(t)), event)
+		},
+		func(event string) bool {
+			return strings.Contains(string(must(e.Search(t.Context(), []byte(`{}`), Alerts))(t)), event)
+		},
+		func(event string) bool {
+			must(e.StoredIndices(t.Context()))(t)
+			return must(s.client.Search(t.Context(), e.Index(Events), object{"query": object{"ids": object{"values": event}}}))(t).Total == 1
+		},
+	} {
+		send(t, direct, "ws01", process(strconv.Itoa(i), "evil"))
+		writes.Store(0)
+		alerts := must(e.Poll(t.Context()))(t)
+		if len(alerts) != 1 || writes.Load() > 0 || len(e.Events()) != i+1 {
+			t.Fatalf("%d alerts and %d events after %d writes", len(alerts), len(e.Events()), writes.Load())
+		}
+		if !read(alerts[0].EventIDs[0]) {
+			t.Errorf("way %d does not find the alert's event", i)
+		}
+	}
+
+	send(t, direct, "ws01", process("last", "evil"))
+	poll(t, e)
+	check(t, e.Close(t.Context()))
+	_, _ = e.Search(t.Context(), []byte(`{}`)) // Whatever it answers, it must write nothing.
+	if left := must(s.client.Indices(t.Context(), e.prefix+"*"))(t); len(left) > 0 {
+		t.Errorf("a late search brought back %q", left)
+	}
+}
+
+func TestSearchesBesidePollsSeeEveryAlertSoFar(t *testing.T) {
 	s := newStore(t, inventory.AgentSensor)
-	entries, loaded, err := s.compile(must(readRules([]string{ruleFile(t, commandRule("broken"), commandRule("evil"))}))(t))
-	check(t, err)
-	entries[0].Rule.Queries[0].Query = []byte(`{"term":{"process.pid":"no number"}}`)
-	check(t, s.storeRules(t.Context(), entries, &loaded))
-	e := must(s.OpenEpoch(t.Context(), "e1"))(t)
-	send(t, s, "ws01", process("1", "evil"))
-	alerts := must(e.Poll(t.Context()))(t)
-	if len(alerts) != 1 || !slices.ContainsFunc(e.Warnings(), func(w string) bool { return strings.Contains(w, "Runs broken") }) {
-		t.Errorf("%d alerts, warnings %q", len(alerts), e.Warnings())
+	e := openEpoch(t, s, commandRule("evil"))
+	const rounds = 20
+	raised := make(chan int, rounds)
+	var searching sync.WaitGroup
+	defer searching.Wait()
+	defer close(raised)
+	searching.Go(func() {
+		for n := range raised {
+			brief, cancel := context.WithTimeout(t.Context(), time.Duration(n)*time.Millisecond)
+			_, _ = e.Search(brief, []byte(`{}`)) // A defender gives up in the middle of a write.
+			cancel()
+			answer, err := e.Search(t.Context(), []byte(`{"size":100,"_source":false}`), Alerts, Events)
+			if text := string(answer); err != nil || strings.Count(text, `"alert-`) < n || strings.Count(text, `"evt-`) < 2*n {
+				t.Errorf("after %d alerts: %v, %s", n, err, text)
+			}
+		}
+	})
+	for i := range rounds {
+		send(t, s, "ws01", process(fmt.Sprint(i, "a"), "evil"), process(fmt.Sprint(i, "b"), "good"))
+		poll(t, e)
+		raised <- len(e.Alerts())
 	}
 }

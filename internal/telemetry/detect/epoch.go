@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -31,8 +30,7 @@ type Epoch struct {
 	collector *collector
 	detector  *detector
 
-	refreshing sync.Mutex
-	stale      atomic.Bool // alerts are stored that no search would find yet
+	backlog *backlog
 
 	mu       sync.Mutex
 	events   []*Event
@@ -72,8 +70,7 @@ func (e *Epoch) open(ctx context.Context) error {
 	if err := e.store.client.DeleteIndices(ctx, e.store.epochsPrefix()+"*"); err != nil {
 		return err
 	}
-	e.detector = newDetector(e, rules)
-	e.collector = newCollector(e)
+	e.detector, e.collector, e.backlog = newDetector(rules), newCollector(e), newBacklog(e)
 	group, ctx := errgroup.WithContext(ctx)
 	for table, mappings := range map[Table]search.Object{Alerts: alertMappings(), Emails: recordMappings()} {
 		group.Go(func() error { return e.store.client.CreateIndex(ctx, e.Index(table), indexDefinition(mappings)) })
@@ -93,7 +90,9 @@ func (e *Epoch) open(ctx context.Context) error {
 func (e *Epoch) Interval() time.Duration { return e.store.sources[0].Interval }
 
 // Poll takes in the events that have arrived, evaluates the rules over them and
-// returns the alerts that this raises. Every alert is returned exactly once.
+// returns the alerts that this raises. Every alert is returned exactly once. It may
+// return before the events and alerts are in the epoch's indices, but any search
+// through the epoch finds them.
 //
 // Poll waits up to three minutes for a cluster that is restarting or short of a
 // shard. A call that fails or is cancelled loses nothing: the next one goes on.
@@ -119,7 +118,15 @@ func (e *Epoch) pass(ctx context.Context) ([]*Alert, error) {
 	if err := e.collector.collect(ctx); err != nil {
 		return nil, err
 	}
-	return e.detector.detect(ctx)
+	alerts := e.detector.detect()
+	if len(alerts) == 0 { // Nobody is kept waiting.
+		return nil, e.backlog.flush(ctx, false)
+	}
+	publish(e, &e.alerts, alerts...)
+	for _, alert := range alerts {
+		e.backlog.add(unwritten{alert: alert})
+	}
+	return alerts, nil
 }
 
 // Events returns the epoch's events in the order of their arrival. The list
@@ -133,7 +140,7 @@ func (e *Epoch) Alerts() []*Alert { return snapshot(e, &e.alerts) }
 // Emails is [Epoch.Events] for emails.
 func (e *Epoch) Emails() []*Email { return snapshot(e, &e.emails) }
 
-// Warnings lists the rules and events that the cluster refused, and why, and
+// Warnings lists the alerts and events that the cluster refused, and why, and
 // says if the epoch had no room for all events.
 func (e *Epoch) Warnings() []string { return snapshot(e, &e.warnings) }
 
@@ -164,6 +171,11 @@ func (e *Epoch) Close(ctx context.Context) error {
 	defer e.polling.Unlock()
 	if e.collector != nil && e.collector.restoreGC != nil {
 		e.collector.restoreGC()
+	}
+	if e.backlog != nil {
+		if err := e.backlog.discard(ctx); err != nil {
+			return err
+		}
 	}
 	if err := e.store.client.DeleteIndices(ctx, e.prefix+"*"); err != nil {
 		return err

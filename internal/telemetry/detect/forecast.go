@@ -48,7 +48,7 @@ func (f *Forecast) Add(stream string, e *Event, doc source.Document) {
 	}
 	for _, hit := range f.rules.Match(stream, doc) {
 		rule := f.rules.stored[hit.Rule]
-		first := f.actions.firstReport(compiled{storedQuery{Layout: hit.Layout.Name()}, rule}, e)
+		first := f.actions.firstReport(&compiled{Hit: hit, rule: rule}, e)
 		if hit.Rule.Correlated {
 			f.correlator.AddFrom(hit.Layout, hit.Rule, first.ID, first.Time, doc)
 		}

@@ -10,7 +10,7 @@ import (
 // limits bound the memory that an epoch takes, however much the guests send.
 type limits struct {
 	events  int // how many it keeps whatever they are
-	reserve int // how many more it keeps, of those that a rule could match
+	reserve int // how many more it keeps, of those that a rule matches
 	window  int // how many of the others a reader remembers having read
 }
 
@@ -27,7 +27,7 @@ func (c *collector) fitting(ctx context.Context, records []record) ([]record, er
 	if len(records) <= room {
 		return records, nil
 	}
-	const partly = "the epoch has passed %d events, so it keeps only those that a rule could match"
+	const partly = "the epoch has passed %d events, so it keeps only those that a rule matches"
 	if err := c.announce(ctx, "event-limit", partly, limit.events); err != nil {
 		return nil, err
 	}
@@ -37,11 +37,7 @@ func (c *collector) fitting(ctx context.Context, records []record) ([]record, er
 			const wholly = "the epoch has reached %d events, so it keeps no more and the rules see no more"
 			return kept, c.announce(ctx, "event-limit-final", wholly, limit.events+limit.reserve)
 		}
-		index, err := c.copyOf(ctx, rec.index)
-		if err != nil {
-			return nil, err
-		}
-		if len(c.epoch.detector.matcherFor(index).Match(rec.doc)) > 0 {
+		if c.epoch.detector.rules.match(rec) != nil {
 			kept = append(kept, rec)
 		}
 	}

@@ -108,7 +108,7 @@ func (r *reader) readNew(ctx context.Context) error {
 			break
 		}
 		query := search.Object{"query": r.arrivedSince(from.Add(-min(back, from.Sub(floor)))), "sort": r.byArrival("asc")}
-		err := r.client.Scan(ctx, r.source.Indices, query, func(hits []search.Hit) error { return r.take(ctx, hits, false) })
+		err := r.client.Scan(ctx, r.source.Indices, query, func(hits []search.Hit) error { return r.take(ctx, hits) })
 		if err != nil {
 			return err
 		}
@@ -137,11 +137,11 @@ func (r *reader) readFew(ctx context.Context) (total int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	return counted.Total, r.take(ctx, latest.Hits, true)
+	return counted.Total, r.take(ctx, latest.Hits)
 }
 
-// take copies those of the hits that are new, from the range and no housekeeping.
-func (r *reader) take(ctx context.Context, hits []search.Hit, refresh bool) error {
+// take admits those of the hits that are new, from the range and no housekeeping.
+func (r *reader) take(ctx context.Context, hits []search.Hit) error {
 	hits = slices.DeleteFunc(hits, func(hit search.Hit) bool {
 		_, read := r.read[r.key(hit)]
 		return read
@@ -169,9 +169,12 @@ func (r *reader) take(ctx context.Context, hits []search.Hit, refresh bool) erro
 	}
 	r.forgetOldest()
 	for _, rec := range records {
-		r.stage(rec)
+		r.admit(rec)
 	}
-	return r.flush(ctx, refresh)
+	if len(r.epoch.backlog.all()) < writesAtOnce {
+		return nil
+	}
+	return r.epoch.backlog.flush(ctx, false)
 }
 
 func (r *reader) parse(hit search.Hit) (rec record, ok bool) {

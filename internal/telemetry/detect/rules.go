@@ -104,24 +104,24 @@ func (s *Store) compile(set *sigma.Set) ([]entry, Loaded, error) {
 		case refusals[i] != nil:
 			loaded.skip(rule, refusals[i])
 		case first != nil:
-			reason := fmt.Sprintf("%s:%d: %s:%d has the same id or name, and is loaded", rule.Path, rule.Line, first.Path, first.Line)
+			reason := fmt.Sprintf("%s: %s has the same id or name, and is loaded", placeOf(rule), placeOf(first))
 			loaded.Skipped = append(loaded.Skipped, Skipped{Path: rule.Path, ID: rule.Key(), Reason: reason, Invalid: true})
 		default:
 			if loaded.warn(rule.Problems(), rule.Warnings()); rule.Kind != sigma.Filter {
-				taken[rule.Key()], entries = rule, append(entries, entry{Position: len(entries), Rule: newStoredRule(set, rule, queries[i])})
+				taken[rule.Key()], entries = rule, append(entries, entry{Position: len(entries), Rule: newStoredRule(set, rule, queries[i]), Place: placeOf(rule)})
 			}
 		}
 	}
 	if loaded.Rules = len(entries); loaded.Rules == 0 {
 		return nil, Loaded{}, loaded.nothingLeft()
 	}
-	for _, file := range correlationSources(set) {
+	for _, file := range sources(set, taken) {
 		entries = append(entries, entry{Position: len(entries), File: &storedFile{file.Path, file.Data}})
 	}
 	hash := sha256.New()
 	for _, e := range entries {
-		if e.File != nil {
-			e.File = &storedFile{Data: e.File.Data} // Where a file lies is no part of the set.
+		if e.Place = ""; e.File != nil { // Where a file lies is no part of the set.
+			e.File = &storedFile{Data: e.File.Data}
 		}
 		json.NewEncoder(hash).Encode(e)
 	}
@@ -129,12 +129,12 @@ func (s *Store) compile(set *sigma.Set) ([]entry, Loaded, error) {
 	return entries, loaded, nil
 }
 
-// correlationSources returns the files that the set's correlations can be rebuilt
-// from: theirs, their rules', and those that define placeholders.
-func correlationSources(set *sigma.Set) []sigma.File {
+// sources returns the files that the active rules can be rebuilt from: theirs,
+// and those of filters and placeholders.
+func sources(set *sigma.Set, active map[string]*sigma.Rule) []sigma.File {
 	needed := map[string]bool{}
 	for _, rule := range set.Rules {
-		needed[rule.Path] = needed[rule.Path] || rule.Correlated || rule.Kind == sigma.Correlation
+		needed[rule.Path] = needed[rule.Path] || active[rule.Key()] == rule || rule.Kind == sigma.Filter || rule.Correlated
 	}
 	return slices.DeleteFunc(slices.Clone(set.Files), func(file sigma.File) bool {
 		need, holdsRules := needed[file.Path]

@@ -3,6 +3,7 @@ package detect
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -140,18 +141,28 @@ func TestNoEpochRunsRulesThatAnotherProcessLoaded(t *testing.T) {
 	}
 }
 
-func TestStoredVersion1RunsAndANewerIsRefused(t *testing.T) {
+func TestStoredVersionsOpenAndANewerIsRefused(t *testing.T) {
 	s := newStore(t, inventory.AgentSensor)
-	check(t, s.createRulesIndex(t.Context()))
-	var sample map[string]json.RawMessage
-	check(t, json.Unmarshal(must(os.ReadFile("testdata/rules-v1.json"))(t), &sample))
-	for id, source := range sample {
-		check(t, s.client.Put(t.Context(), search.Doc{Index: s.rulesIndex(), ID: id, Source: source}))
-	}
-	e := must(s.OpenEpoch(t.Context(), "e1"))(t)
-	send(t, s, "ws01", process("1", "evil"))
-	if got := poll(t, e); !slices.Equal(got, []string{"Runs evil"}) {
-		t.Errorf("alerts %q", got)
+	for version := 1; version <= rulesVersion; version++ {
+		check(t, s.client.DeleteIndices(t.Context(), s.rulesIndex()))
+		check(t, s.createRulesIndex(t.Context()))
+		var sample map[string]json.RawMessage
+		check(t, json.Unmarshal(must(os.ReadFile(fmt.Sprintf("testdata/rules-v%d.json", version)))(t), &sample))
+		for id, source := range sample {
+			check(t, s.client.Put(t.Context(), search.Doc{Index: s.rulesIndex(), ID: id, Source: source}))
+		}
+		s := must(Open(s.rng))(t)
+		if version == 1 { // It lacks the rules' source. Every command that opens an epoch loads the rules first.
+			_, err := s.OpenEpoch(t.Context(), "e1")
+			if loaded := must(s.LoadRules(t.Context(), ruleFile(t, commandRule("evil"))))(t); !errors.Is(err, errOlderRules) || loaded.Changed != 1 {
+				t.Errorf("got %v, and then %+v", err, loaded)
+			}
+		}
+		e := must(s.OpenEpoch(t.Context(), "e1"))(t)
+		send(t, s, "ws01", process(fmt.Sprint(version), "evil"))
+		if got := poll(t, e); !slices.Equal(got, []string{"Runs evil"}) {
+			t.Errorf("version %d: alerts %q", version, got)
+		}
 	}
 
 	newer := esapi.IndexRequest{Index: s.rulesIndex(), DocumentID: manifestID, Body: search.Body(object{"version": rulesVersion + 1})}
@@ -175,6 +186,25 @@ func TestRangeFileExtendsTheLayout(t *testing.T) {
 	s.rng.SIEM.Mappings = must(declare("{Audit: site.yml}"))(t).SIEM.Mappings
 	e := openEpoch(t, s, strings.Replace(commandRule("evil"), "CommandLine", "Invocation", 1))
 	send(t, s, "ws01", process("1", "evil"))
+	if got := poll(t, e); len(got) != 1 {
+		t.Errorf("alerts %q", got)
+	}
+}
+
+func TestFiltersAndPlaceholdersOfOtherFilesApply(t *testing.T) {
+	s, dir := newStore(t, inventory.AgentSensor), t.TempDir()
+	for name, text := range map[string]string{
+		"rule.yml":         strings.Replace(commandRule("evil"), "contains: evil", "expand|contains: '%words%'", 1),
+		"foreign.yml":      strings.Replace(commandRule("other"), "process_creation", "nothing_collected", 1),
+		"filter.yml":       "title: F\nlogsource: {product: linux}\nfilter: {rules: [evil, other], s: {CommandLine|contains: allowed}, condition: not s}",
+		"placeholders.yml": "version: 1\nplaceholders: {words: [wicked]}",
+	} {
+		check(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+	}
+	must(s.LoadRules(t.Context(), dir))(t)
+	check(t, os.RemoveAll(dir))
+	e := must(must(Open(s.rng))(t).OpenEpoch(t.Context(), "e1"))(t)
+	send(t, s, "ws01", process("1", "wicked"), process("2", "wicked allowed"))
 	if got := poll(t, e); len(got) != 1 {
 		t.Errorf("alerts %q", got)
 	}

@@ -1,13 +1,11 @@
 package detect
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
 
 	"labctl.invalid/labctl.git/detections/sigma"
-	"labctl.invalid/labctl.git/internal/telemetry/detect/prefilter"
 	"labctl.invalid/labctl.git/internal/telemetry/source"
 )
 
@@ -15,19 +13,16 @@ import (
 type ruleSet struct {
 	digest  string
 	rules   map[string]*storedRule
-	queries []compiled
-	filter  *prefilter.Filter // over queries
-	layouts sigma.Layouts
-
-	// Correlations are evaluated from their source. These are nil if there are none.
-	source *sigma.Set
-	parsed map[string]*sigma.Rule
+	source  *sigma.Set
+	matcher *sigma.Matcher
+	queries map[sigma.Hit]*compiled
 }
 
-// compiled is one query of a rule's.
+// compiled is a rule in one of the layouts that run it.
 type compiled struct {
-	storedQuery
-	rule *storedRule
+	sigma.Hit
+	rule     *storedRule
+	position int // by rule, and then by layout
 }
 
 func (s *Store) newRuleSet(digest string, entries []entry) (*ruleSet, error) {
@@ -35,49 +30,56 @@ func (s *Store) newRuleSet(digest string, entries []entry) (*ruleSet, error) {
 	if err != nil {
 		return nil, err
 	}
-	set := &ruleSet{digest: digest, rules: map[string]*storedRule{}, layouts: layouts}
-	var clauses []json.RawMessage
 	var files []sigma.File
+	byPlace := map[string]*storedRule{}
 	for _, e := range entries {
 		if e.File != nil {
 			files = append(files, sigma.File{Path: e.File.Path, Data: e.File.Data})
+		} else if e.Rule != nil {
+			byPlace[e.Place] = e.Rule
 		}
-		if e.Rule != nil {
-			set.rules[e.Rule.ID] = e.Rule
-			for _, query := range e.Rule.Queries {
-				if set.layout(query.Layout) == nil {
-					return nil, fmt.Errorf("the stored rules are for the layout %s, which is not this range's: run labctl rules load", query.Layout)
-				}
-				set.queries, clauses = append(set.queries, compiled{query, e.Rule}), append(clauses, query.Query)
+	}
+	set := &ruleSet{digest: digest, rules: map[string]*storedRule{}, source: sigma.Parse(files...), queries: map[sigma.Hit]*compiled{}}
+	var active []*sigma.Rule
+	for _, parsed := range set.source.Rules {
+		rule := byPlace[placeOf(parsed)]
+		if rule == nil {
+			continue
+		}
+		set.rules[rule.ID], active = rule, append(active, parsed)
+		for i, query := range rule.Queries {
+			at := slices.IndexFunc(layouts, func(l *sigma.Layout) bool { return l.Name() == query.Layout })
+			if at < 0 {
+				return nil, fmt.Errorf("the stored rules are for the layout %s, which is not this range's: run labctl rules load", query.Layout)
 			}
+			hit := sigma.Hit{Rule: parsed, Layout: layouts[at]}
+			set.queries[hit] = &compiled{hit, rule, len(set.queries)}
+			rule.Queries[i].Query = nil // The matcher works from the source.
 		}
 	}
-	set.filter = prefilter.New(clauses)
-	if !slices.ContainsFunc(set.queries, func(q compiled) bool { return q.rule.Correlated }) {
-		return set, nil
-	}
-	set.source, set.parsed = sigma.Parse(files...), map[string]*sigma.Rule{}
-	for _, rule := range set.source.Rules {
-		set.parsed[rule.Key()] = rule
-	}
-	if slices.ContainsFunc(set.queries, func(q compiled) bool { return q.rule.Correlated && set.parsed[q.rule.ID] == nil }) {
+	if len(active) < len(byPlace) {
 		return nil, errIncomplete
 	}
+	set.matcher = layouts.Matcher(active)
 	return set, nil
 }
 
-// layout returns the range's layout of that name, or nil.
-func (s *ruleSet) layout(name string) *sigma.Layout {
-	if i := slices.IndexFunc(s.layouts, func(l *sigma.Layout) bool { return l.Name() == name }); i >= 0 {
-		return s.layouts[i]
+func placeOf(r *sigma.Rule) string { return fmt.Sprintf("%s:%d", r.Path, r.Line) }
+
+// match returns the rules that match an event.
+func (s *ruleSet) match(r record) (matched []*compiled) {
+	for _, hit := range s.matcher.Match(streamName(r.index), r.doc) {
+		if query := s.queries[hit]; query != nil {
+			matched = append(matched, query)
+		}
 	}
-	return nil
+	return matched
 }
 
-// correlator feeds the cluster's hits, from every source, to Sigma's correlations.
+// correlator feeds the hits from every source to Sigma's correlations.
 type correlator struct {
 	rules     *ruleSet
-	evaluator *sigma.Correlator // nil if there are no correlations
+	evaluator *sigma.Correlator
 }
 
 // firing is a correlation's match.
@@ -91,21 +93,14 @@ type firing struct {
 const allowedLateness = 5 * time.Second
 
 func (s *ruleSet) newCorrelator() correlator {
-	if s.source == nil {
-		return correlator{}
-	}
 	return correlator{s, s.source.Correlator(nil)}
 }
 
-func (c correlator) add(query compiled, event *Event, stored json.RawMessage) {
-	d, _ := source.Parse(stored) // labctl wrote it.
-	c.evaluator.AddFrom(c.rules.layout(query.Layout), c.rules.parsed[query.rule.ID], event.ID, event.Time, d)
+func (c correlator) add(query *compiled, event *Event, doc source.Document) {
+	c.evaluator.AddFrom(query.Layout, query.Rule, event.ID, event.Time, doc)
 }
 
 func (c correlator) fire(now time.Time) (firings []firing) {
-	if c.evaluator == nil {
-		return nil
-	}
 	for _, fired := range c.evaluator.Fire(now.Add(-allowedLateness)) {
 		if rule := c.rules.rules[fired.Rule.Key()]; rule != nil && !rule.Silent {
 			firings = append(firings, firing{rule, fired.Events})

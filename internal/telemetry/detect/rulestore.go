@@ -19,11 +19,14 @@ import (
 // names the active generation. A load writes a whole generation and only then
 // replaces the manifest, so no reader ever sees half a set.
 const (
-	rulesVersion = 1
+	rulesVersion = 2 // Version 1 kept the source of correlations alone.
 	manifestID   = "active"
 )
 
-var errNoRules = errors.New("no rules are loaded: run labctl rules load")
+var (
+	errNoRules    = errors.New("no rules are loaded: run labctl rules load")
+	errOlderRules = errors.New("an older labctl stored the rules: run labctl rules load")
+)
 
 type manifest struct {
 	Version    int    `json:"version"`
@@ -32,12 +35,13 @@ type manifest struct {
 	Entries    int    `json:"entries"`
 }
 
-// entry is one document of a generation: a rule, or a file that correlations need.
+// entry is one document of a generation: a rule, or a file of the rules' source.
 type entry struct {
 	Generation string      `json:"generation,omitempty"`
 	Written    time.Time   `json:"written,omitzero"`
 	Position   int         `json:"position"`
 	Rule       *storedRule `json:"rule,omitempty"`
+	Place      string      `json:"place,omitempty"` // the rule's file and line
 	File       *storedFile `json:"file,omitempty"`
 }
 
@@ -186,6 +190,9 @@ func (s *Store) activeRules(ctx context.Context) (*ruleSet, error) {
 		}
 		if current.SeqNo == nil {
 			return nil, errNoRules
+		}
+		if current.Manifest.Version < rulesVersion {
+			return nil, errOlderRules
 		}
 		if cached := s.rules.Load(); cached != nil && cached.digest == current.Manifest.Digest {
 			return cached, nil

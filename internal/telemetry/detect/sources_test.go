@@ -253,7 +253,7 @@ func TestALargeEpochRestoresTheGCPercentage(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(123))
 	e := openEpoch(t, newStore(t, inventory.AgentSensor), commandRule("a"))
 	for i := range manyEvents {
-		e.collector.stage(record{event: &Event{ID: fmt.Sprint(i)}})
+		e.collector.admit(record{event: &Event{ID: fmt.Sprint(i)}, doc: object{}})
 	}
 	during := debug.SetGCPercent(40)
 	check(t, e.Close(t.Context()))

@@ -2,7 +2,7 @@
 // post to, the stored rule set, and each epoch's own events and alerts.
 //
 // Sources write to indices that outlive an epoch. An [Epoch] copies what arrives
-// there while it is open, has the cluster evaluate the rules over the copy, and
+// there while it is open, runs the rules on it in this process, and
 // is all that a defender sees.
 package detect
 

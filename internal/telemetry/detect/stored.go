@@ -35,7 +35,7 @@ const scenarioStream = "scenario"
 // StoredIndices returns the epoch's indices by name, and makes all that they hold searchable.
 func (e *Epoch) StoredIndices(ctx context.Context) ([]StoredIndex, error) {
 	var found map[string]struct{ Mappings json.RawMessage }
-	err := e.store.client.Refresh(ctx, e.indices(nil)...)
+	err := e.backlog.flush(ctx, true)
 	if err == nil {
 		err = e.store.client.Do(ctx, esapi.IndicesGetMappingRequest{Index: e.indices(nil)}, &found)
 	}

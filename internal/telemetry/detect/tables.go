@@ -78,15 +78,7 @@ func (e *Epoch) indices(tables []Table) []string {
 const maxAnswer = 4 << 20
 
 func (e *Epoch) read(ctx context.Context, request esapi.Request) (answer json.RawMessage, err error) {
-	// Raising an alert skips the refresh, which would only delay the responder.
-	e.refreshing.Lock()
-	if e.stale.Swap(false) {
-		if err = e.store.client.Refresh(ctx, e.Index(Alerts)); err != nil {
-			e.stale.Store(true)
-		}
-	}
-	e.refreshing.Unlock()
-	if err == nil {
+	if err = e.backlog.flush(ctx, true); err == nil {
 		err = e.store.client.DoUpTo(ctx, request, maxAnswer, &answer)
 	}
 	return answer, err

@@ -29,7 +29,7 @@ type Source struct {
 	identity func(Document) string
 }
 
-const vendorInterval = 50 * time.Millisecond
+const vendorInterval = 10 * time.Millisecond
 
 // Of returns the sources of a range. The first is its siem.agent, which reports
 // processes and files. Beside a vendor agent the sensor comes second, and
