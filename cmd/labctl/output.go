@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -12,7 +13,32 @@ import (
 	"github.com/spf13/cobra"
 
 	"labctl.invalid/labctl.git/internal/base/progress"
+	"labctl.invalid/labctl.git/internal/ledger"
 )
+
+// outputFlags are the flags, of any command, that name a file or a folder to write.
+var outputFlags = []string{"out", "layer"}
+
+// ledgerWriters are the commands whose --out is the folder for a run.
+var ledgerWriters = []string{"run", "demo", "serve", "scenario audit", "export"}
+
+// checkOutputs keeps what a command writes away from the files of any run. It comes before every command.
+func checkOutputs(cmd *cobra.Command) error {
+	for _, name := range outputFlags {
+		flag := cmd.Flags().Lookup(name)
+		if flag == nil || flag.Value.String() == "" {
+			continue
+		}
+		err := ledger.CheckOutput(flag.Value.String())
+		if err == nil && slices.Contains(ledgerWriters, strings.TrimPrefix(cmd.CommandPath(), "labctl ")) {
+			err = ledger.CheckRunFolder(flag.Value.String())
+		}
+		if err != nil {
+			return fmt.Errorf("--%s: %w", name, err)
+		}
+	}
+	return nil
+}
 
 // answer prints value under --json, and otherwise the text, with its tab-separated columns aligned.
 func (a *cli) answer(cmd *cobra.Command, value any, format string, args ...any) error {

@@ -98,6 +98,9 @@ func (a *cli) watchStart(cmd *cobra.Command) {
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if body != nil {
 			a.started = true
+			if err := checkOutputs(cmd); err != nil {
+				return badUsage(err)
+			}
 			return body(cmd, args)
 		}
 		if len(args) > 0 {
