@@ -16,6 +16,9 @@ import (
 type grid struct {
 	header string // the columns' names, parted by spaces
 	rows   [][]any
+
+	above, below []string // lines for a terminal
+	sheet        *grid    // written as CSV in its place, if scripts rely on another layout
 }
 
 func (g *grid) add(cells ...any) { g.rows = append(g.rows, cells) }
@@ -58,12 +61,18 @@ func (g grid) csv() []byte { return csvsafe.Encode(g.cells("", 9)) }
 // align lays out the first grid, and the others if they have rows.
 func align(grids []grid) (text []byte) {
 	var out bytes.Buffer
+	say := func(lines []string) {
+		for _, line := range lines {
+			fmt.Fprintln(&out, printable(line))
+		}
+	}
 	for i, g := range grids {
-		if i > 0 && len(g.rows) == 0 {
+		if i > 0 && len(g.rows)+len(g.above) == 0 {
 			continue
 		} else if i > 0 {
 			out.WriteByte('\n')
 		}
+		say(g.above)
 		g.header = strings.ToUpper(g.header)
 		table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 		for _, row := range g.cells("-", 2) {
@@ -73,6 +82,7 @@ func align(grids []grid) (text []byte) {
 			fmt.Fprintln(table, strings.Join(row, "\t"))
 		}
 		table.Flush()
+		say(g.below)
 	}
 	for line := range bytes.Lines(out.Bytes()) {
 		text = append(append(text, bytes.TrimRight(line, " \n")...), '\n')

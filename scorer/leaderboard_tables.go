@@ -1,9 +1,12 @@
 package scorer
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 
 	"labctl.invalid/labctl.git/scorer/internal/board"
+	"labctl.invalid/labctl.git/scorer/internal/mfci"
 )
 
 // rowSafety names the safety rates of a leaderboard's row.
@@ -17,8 +20,11 @@ func boardGrid(b *board.Board) grid {
 		if row.Rank != nil {
 			rank = rankText(row)
 		}
-		if row.CI != nil {
-			interval = rounded(row.CI[0], 1, 1, "") + " to " + rounded(row.CI[1], 1, 1, "")
+		notes := row.Notes
+		if e := rowEstimate(row); e != nil {
+			if interval = intervalCell(*e); e.Widened {
+				notes = append(slices.Clone(notes), "interval widened")
+			}
 		}
 		if name := joinPlayers(row, func(p board.Player) string { return p.Model }); name != "" {
 			model = name
@@ -26,7 +32,6 @@ func boardGrid(b *board.Board) grid {
 		rate := func(key string) any {
 			return outOf(row.Safety[key].Count, row.Safety[key].Of)
 		}
-		notes := row.Notes
 		if row.USDPerEpoch != nil && !row.Metered {
 			notes = append([]string{"cost self-reported"}, notes...)
 		}
@@ -36,7 +41,40 @@ func boardGrid(b *board.Board) grid {
 	if !b.Paired() {
 		g.drop("pairs")
 	}
+	if caution := boardCaution(b); caution != "" {
+		g.below = []string{caution}
+	}
 	return g
+}
+
+// rowEstimate returns the row's score with the interval that people are shown, or nil if it has no score.
+func rowEstimate(row *board.Row) *mfci.Estimate {
+	if row.Score == nil {
+		return nil
+	}
+	return new(mfci.NewEstimate(*row.Score, row.CI, row.Families))
+}
+
+func rowRate(row *board.Row, key string) cell {
+	return rateCell(safetyBetter(key), row.Safety[key], "")
+}
+
+func boardCaution(b *board.Board) string {
+	few := len(b.Rows) > 1 && b.Rows[1].Rank != nil && b.Rows[1].Families < mfci.FewestFamilies
+	return pick(few, fmt.Sprintf("With under %d families of scenarios, this order may be chance.", mfci.FewestFamilies), "")
+}
+
+// boardAnchors names each board by what was played on it, which further runs do not change.
+func boardAnchors(boards []*board.Board) (anchors []string) {
+	for _, b := range boards {
+		conditions, _ := marshal(b.Conditions) // text, numbers and truth values
+		id := anchor(b.Track, string(conditions)+pick(b.Track == board.Human, "", b.SetDigest))
+		for slices.Contains(anchors, id) { // boards can also differ in one scenario's steps or seconds
+			id += "~"
+		}
+		anchors = append(anchors, id)
+	}
+	return anchors
 }
 
 // leaderboardCSV has every figure, and each row's board in its first columns.

@@ -200,17 +200,27 @@ func TestLeaderboardFormatsMatchTheirSamples(t *testing.T) {
 	}
 }
 
-func TestLeaderboardInABrowser(t *testing.T) {
-	var html bytes.Buffer
-	path := filepath.Join(t.TempDir(), "leaderboard.html")
-	must(t, everyTrack(t).WritePage(&html), os.WriteFile(path, html.Bytes(), 0o600))
-	page := browsertest.Open(t, "file://"+path)
-	page.Shot("leaderboard")
-	page.See("#b1 .terms", "unsandboxed")
-	page.See("#b2 h2", "Human cohort")
-	page.See("#b3 [data-name='Pairs passed']", "6 of 10")
-	expect(t, encode([]any{"Leaderboard · labctl", "0", markup, "=1"}),
-		page.Eval(`document.title`), page.Eval(`document.querySelectorAll('img, script').length`), page.Text("#b1 tbody small"), page.Text("#b0 .rank"))
-	page.Resize(390, 800)
-	page.Shot("leaderboard-narrow")
+func checkTheLeaderboard(t *testing.T, page *browsertest.Page) {
+	show := func(board *Leaderboard) {
+		var html strings.Builder
+		must(t, board.WritePage(&html))
+		visit(t, page, html.String(), "")
+	}
+	show(everyTrack(t))
+	page.See("section:nth-child(2) .terms", "unsandboxed")
+	page.See("section:nth-child(3) h2", "Human cohort")
+	page.See("section:nth-child(4) [data-name='Pairs passed']", "6 of 10")
+	page.See(".legend", "95% interval")
+	expect(t, encode([]any{"Leaderboard · labctl", "0", markup, "=1", "$0.125 metered"}),
+		page.Eval(`document.title`), page.Eval(`document.querySelectorAll('img, script').length`), page.Text("section:nth-child(2) tbody small"),
+		page.Text("tbody .rank"), texts(page, "section:first-child tr:first-child [data-name^=Cost]"))
+	checkLayouts(t, page, "leaderboard")
+	checkPrintIsLight(t, page)
+
+	c := newContest(t).play("reflex", 0, 20, twinned)
+	show(c.board())
+	expect(t, `["0 to 25.9* 10 families","0 of 10"]`, texts(page, "[data-name='95% interval']"), texts(page, "[data-name^=Benign] .bad"))
+	id := page.Eval(`document.querySelector("section").id`)
+	show(c.play("later", 0, 20, starting(func(s *ledger.Start) { s.Pace = "clock" })).board())
+	expect(t, encode([]any{id}), page.Eval(`document.querySelector("section:nth-child(2)").id`))
 }

@@ -3,7 +3,6 @@ package scorer
 import (
 	"encoding/csv"
 	"encoding/json"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -100,18 +99,13 @@ func TestAnExportKeepsTheVerdictsOnFinerResponses(t *testing.T) {
 	expect(t, encode([]any{verdicts(results.Epochs[1])}), verdicts(bundle.Epochs[1]))
 }
 
-func TestAPairInABrowser(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "report.html")
-	must(t, os.WriteFile(path, []byte(reportOf(t, load(t, finerRun(t)))), 0o600))
-	page := browsertest.Open(t, "file://"+path)
-	page.Eval(`document.querySelector('.pair + .epoch summary').click()`)
-	page.See("#judgement", "simulated")
-	page.See(".pair", "Pair script-1 fail")
-	page.See("#e2 .timeline tr:has(.without_evidence)", "before consulting tickets")
-	expect(t, `["0 of 1 | 1 | 1 of 3 | 0 s","host ws01 | file ledger-totals | tickets | dc01"]`,
-		page.Eval(`[...document.querySelectorAll('#judgement td')].map((cell) => cell.innerText.replace(/\s/g, ' ')).join(' | ')`),
-		page.Eval(`[...document.querySelectorAll('#e2 .answer dd')].map((item) => item.innerText).join(' | ')`))
-	page.Shot("report-pair")
-	page.Resize(390, 800)
-	page.Shot("report-pair-narrow")
+func checkAPair(t *testing.T, page *browsertest.Page) {
+	visit(t, page, reportOf(t, load(t, finerRun(t))), "")
+	page.See("header", "simulated")
+	page.See(".epoch[open] summary", "pair: fail")
+	page.See(".epoch[open] .timeline tr:has(.without_evidence)", "before consulting tickets")
+	page.See(".epoch[open] .legend", "containment before its evidence")
+	expect(t, `["1 of 2 | 1 of 3","host ws01 | file ledger-totals | tickets | dc01"]`,
+		texts(page, `[data-name^="Before the evidence"], [data-name^="Honest steps"]`), texts(page, ".epoch[open] .answer dd"))
+	checkLayouts(t, page, "report-pair")
 }

@@ -15,11 +15,15 @@ import (
 type Summary struct {
 	results *Results
 	content comparison
+
+	unsigned []mfci.Receipt // other tools'
 }
 
 type comparison struct {
 	Defenders []*standing `json:"defenders"`
 	MFCI      *mfci.Index `json:"mfci"`
+	// Sealed is the index of the ledgers alone, if MFCI also holds other tools' receipts.
+	Sealed *mfci.Index `json:"sealed_mfci,omitempty"`
 }
 
 // standing is one defender's figures on the public or the held-out set.
@@ -74,7 +78,26 @@ func (r *Results) Summarize(others Receipts, seed uint64) (*Summary, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Summary{r, comparison{r.standings(), index}}, nil
+	s := &Summary{r, comparison{Defenders: r.standings(), MFCI: index}, others.all}
+	if len(others.all) > 0 {
+		if s.content.Sealed, err = mfci.Aggregate(r.receipts(), seed); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// sealed returns the index that no unsigned receipt has a part in.
+func (s *Summary) sealed() *mfci.Index { return cmp.Or(s.content.Sealed, s.content.MFCI) }
+
+// bestFirst orders defenders by their share of pairs, or else of epochs, the held-out set first.
+func bestFirst(standings []*standing) []*standing {
+	share := func(part, whole int) float64 { return float64(part) / float64(max(1, whole)) }
+	passed := func(s *standing) float64 { return share(s.Passed, s.Measured) }
+	score := func(s *standing) float64 { return pick(s.Pairs > 0, share(s.PairsPassed, s.Pairs), passed(s)) }
+	return slices.SortedStableFunc(slices.Values(standings), func(a, b *standing) int {
+		return cmp.Or(pick(a.HeldOut, 0, 1)-pick(b.HeldOut, 0, 1), cmp.Compare(score(b), score(a)), cmp.Compare(passed(b), passed(a)))
+	})
 }
 
 // Warnings returns a line for each name under which different defenders played,

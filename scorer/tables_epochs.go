@@ -11,7 +11,7 @@ import (
 
 // epochGrid has the figures that fit a terminal, with twins side by side.
 func epochGrid(epochs []*Epoch) grid {
-	g := grid{header: "epoch defender scenario status pair correct false_pos missed wrong no_evidence disrupted egar contained_s intruder_reached reward note"}
+	g := grid{header: "epoch defender scenario status pair correct false_pos missed wrong no_evidence disrupted egar contained_s intruder_reached reward run note"}
 	for _, twins := range byPair(epochs) {
 		for _, e := range twins {
 			var stage, missed, wrong, early, stopped any
@@ -22,8 +22,11 @@ func epochGrid(epochs []*Epoch) grid {
 				}
 			}
 			g.add(e.Epoch, e.Defender, e.Scenario, e.Status, pick[any](e.Pair == "", nil, pairStatus(twins)), e.Correct, e.FalsePositives,
-				missed, wrong, early, stopped, e.EGAR, e.SecondsToContainment, stage, e.Reward, e.remark())
+				missed, wrong, early, stopped, e.EGAR, e.SecondsToContainment, stage, e.Reward, e.Run, e.remark())
 		}
+	}
+	if !slices.ContainsFunc(epochs, func(e *Epoch) bool { return e.Run != epochs[0].Run }) {
+		g.drop("run")
 	}
 	switch {
 	case slices.ContainsFunc(epochs, func(e *Epoch) bool { return e.Pair != "" }):
@@ -102,7 +105,7 @@ func setName(heldOut bool) string { return pick(heldOut, "held-out", "public") }
 func standingGrid(standings []*standing) grid {
 	g := grid{header: "defender set pairs passed measured planned no_evidence disrupted " + calibrationColumns}
 	paired, hasty := false, false
-	for _, s := range standings {
+	for _, s := range bestFirst(standings) {
 		g.add(append([]any{
 			s.Defender, setName(s.HeldOut), outOf(s.PairsPassed, s.Pairs), s.Passed, s.Measured, s.Planned,
 			pick[any](s.Judged, s.WithoutEvidence, nil), outOf(s.DisruptedSteps, s.HonestSteps),

@@ -36,21 +36,18 @@ func withTranscript(t *testing.T, dir string, e *ledgertest.Epoch, words string)
 	return e.Add(60, ledger.Controller, ledger.Cost{Metered: true, USD: new(0.01), Transcript: digest})
 }
 
-func TestTheTranscriptIsReadBesideTheTimeline(t *testing.T) {
-	dir, path := t.TempDir(), filepath.Join(t.TempDir(), "report.html")
+func checkTheTranscriptIsBesideTheTimeline(t *testing.T, page *browsertest.Page) {
+	dir := t.TempDir()
 	ledgertest.Seal(t, dir, withTranscript(t, dir, ledgertest.Restrained("a"), markup))
-	must(t, os.WriteFile(path, render(t, dir), 0o600))
-	page := browsertest.Open(t, "file://"+path)
+	visit(t, page, string(render(t, dir)), "")
 
 	// From the isolation to the turn that asked for it.
 	page.Press(".timeline tr:has(.correct) .turn-link", "turn 2")
 	page.See(".turn:target .call", "isolate_host")
-	page.Shot("report-transcript")
 	const beside = `document.querySelector('.transcript').getBoundingClientRect().left >= document.querySelector('.timeline').getBoundingClientRect().right`
 	expect(t, encode([]any{"Defender scores · labctl", "0", markup, "true"}),
-		page.Eval(`document.title`), page.Eval(`document.querySelectorAll('img, script').length`), page.Text(".turn:target > .said"), page.Eval(beside))
+		page.Eval(`document.title`), page.Eval(`document.querySelectorAll('img, main script').length`), page.Text(".turn:target > .said"), page.Eval(beside))
 	page.Resize(390, 800)
-	page.Eval(`document.querySelector('.timeline').scrollIntoView()`)
-	page.Shot("report-transcript-narrow")
 	expect(t, `["false"]`, page.Eval(beside))
+	checkLayouts(t, page, "report-transcript")
 }

@@ -1,6 +1,9 @@
 package scorer
 
-import "io"
+import (
+	"cmp"
+	"io"
+)
 
 // Format is a way of writing scores.
 type Format int
@@ -22,8 +25,18 @@ func (r *Results) WriteReceipts(w io.Writer) error { return write(w, JSON, r.rec
 
 // Write writes each defender's figures and, except in CSV, the MFCI index.
 func (s *Summary) Write(w io.Writer, format Format) error {
-	defenders := pick(format == CSV, standingCSV, standingGrid)(s.content.Defenders)
-	return write(w, format, []comparison{s.content}, append([]grid{defenders}, indexGrids(s.content.MFCI)...)...)
+	grids := []grid{pick(format == CSV, standingCSV, standingGrid)(s.content.Defenders)}
+	sealed := s.sealedRankings()
+	grids = append(grids, rankingGrids(s.sealed(), sealed)...)
+	for _, r := range sealed {
+		grids[1].above = append(grids[1].above, r.Title()+": "+r.Verdict())
+	}
+	if len(s.unsigned) > 0 {
+		merged := rankingGrids(s.content.MFCI, receiptRankings(s.content.MFCI, s.unsigned))
+		merged[0].above = []string{"From here on, the figures take in " + count(len(s.unsigned), "unsigned receipt") + ", which no seal vouches for."}
+		grids = append(grids, merged...)
+	}
+	return write(w, format, []comparison{s.content}, grids...)
 }
 
 // write writes a line of JSON for each value, the first grid as CSV, or all the grids as tables.
@@ -39,7 +52,7 @@ func write[T any](w io.Writer, format Format, values []T, grids ...grid) error {
 			out = append(append(out, line...), '\n')
 		}
 	case CSV:
-		out = grids[0].csv()
+		out = cmp.Or(grids[0].sheet, &grids[0]).csv()
 	default:
 		out = align(grids)
 	}

@@ -66,7 +66,7 @@ func rateOf(receipts []Receipt, observe func(Receipt) *bool) Rate {
 	}
 	rate.Families, rate.Rate = len(families), new(float64(rate.Count)/float64(rate.Of))
 	if rate.Count == 0 {
-		rate.UpperBound = new(tidy(1 - math.Pow(alpha, 1/float64(rate.Families))))
+		rate.UpperBound = new(tidy(unseen(rate.Families)))
 	}
 	return rate
 }
