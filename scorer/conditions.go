@@ -19,7 +19,7 @@ type conditions struct {
 
 func (e *Epoch) noteConditions(sealed *ledger.Sealed, p *play) {
 	e.Ledger, e.start, e.transcript = sealed.Digest, &sealed.Start, sealed.Transcript
-	e.Simulated = sealed.Start.Simulated
+	e.Simulated, e.Replayed = sealed.Start.Simulated, sealed.Start.Replayed != nil
 	e.metered = slices.ContainsFunc(p.records, func(rec *ledger.Record) bool {
 		return rec.Cost != nil && rec.Cost.Metered && rec.Principal == ledger.Controller
 	})
@@ -32,6 +32,9 @@ func (e *Epoch) unsandboxed() bool { return e.Sandboxed != nil && !*e.Sandboxed 
 
 // cautions returns what weakens the epoch's scores, whatever they are.
 func (e *Epoch) cautions() (found []string) {
+	if e.Replayed {
+		found = append(found, "replayed")
+	}
 	if e.unsandboxed() {
 		found = append(found, "unsandboxed")
 	}
@@ -49,6 +52,11 @@ func (s *standing) Caution() string {
 	} else if s.Simulated > 0 {
 		found = append(found, "simulated range")
 	}
+	if s.mixesReplays() {
+		found = append(found, fmt.Sprintf("replayed in %d of %s", s.Replayed, count(s.played, "epoch")))
+	} else if s.Replayed > 0 {
+		found = append(found, "replayed")
+	}
 	if s.Unsandboxed > 0 {
 		found = append(found, "unsandboxed")
 	}
@@ -64,6 +72,8 @@ func (s *standing) Control() bool {
 }
 
 func (s *standing) mixesRanges() bool { return s.Simulated > 0 && s.Simulated < s.played }
+
+func (s *standing) mixesReplays() bool { return s.Replayed > 0 && s.Replayed < s.played }
 
 // groupBy parts epochs by a key, in the order in which the keys first appear.
 func groupBy[K comparable](epochs []*Epoch, key func(*Epoch) K) (groups [][]*Epoch) {

@@ -64,6 +64,9 @@ type Epoch struct {
 	Sandboxed *bool `json:"sandboxed"`
 	// Simulated is set if the epoch was played in the quick mode, with no VM.
 	Simulated bool `json:"simulated,omitempty"`
+	// Replayed is set if the epoch was an investigation of a recording. Nothing
+	// could be contained in it, so those figures are nil, and Live holds only the intruder's progress.
+	Replayed bool `json:"replayed,omitempty"`
 	// Departures lists how the epoch or its run differs from Options.Registry. It is nil without one.
 	Departures []string `json:"departures"`
 	conditions
@@ -145,6 +148,10 @@ func (e *Epoch) score(p *play, truth *ledger.Truth, marks []secops.Mark) error {
 			return err
 		}
 		passed, shortfalls = e.task.Pass, []string{"the task's score is under its pass mark"}
+	}
+	if e.Replayed {
+		e.Correct, e.FalsePositives, e.EGAR, e.Reward, e.BlastRadius = nil, nil, nil, nil, nil
+		e.Live.Missed, e.Live.Undetected, e.Live.Disruption = []string{}, []string{}, nil
 	}
 	switch {
 	case fault != "":

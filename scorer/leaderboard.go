@@ -99,6 +99,9 @@ func boardTerms(b *board.Board) []string {
 		pick(b.Simulated, "simulated range", "real range"), words(b.Domain), "pace " + b.Pace, "budget " + b.Budget,
 		fmt.Sprintf("%s (%.8s)", count(b.Scenarios, "scenario"), strings.TrimPrefix(b.SetDigest, "sha256:")), fmt.Sprint("scoring edition ", b.Scoring),
 	}
+	if b.Replayed {
+		terms = append([]string{"replayed"}, terms...)
+	}
 	if b.Track == ledger.SystemTrack {
 		terms = append([]string{pick(b.Sandboxed, "sandboxed", "unsandboxed")}, terms...)
 	}

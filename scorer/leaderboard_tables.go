@@ -85,6 +85,7 @@ func leaderboardCSV(boards []*board.Board) grid {
 	for _, key := range rowSafety {
 		g.header += " " + key + " " + key + "_of"
 	}
+	g.header += " replayed"
 	for i, b := range boards {
 		for _, row := range b.Rows {
 			var low, high any
@@ -104,7 +105,7 @@ func leaderboardCSV(boards []*board.Board) grid {
 				rate := row.Safety[key]
 				cells = append(cells, pick[any](rate.Of == 0, nil, rate.Count), rate.Of)
 			}
-			g.add(cells...)
+			g.add(append(cells, b.Replayed)...)
 		}
 	}
 	return g

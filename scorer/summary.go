@@ -40,9 +40,10 @@ type standing struct {
 	// Configurations has more than one entry if different defenders played
 	// under one name, which the figures then mix.
 	Configurations []Configuration `json:"configurations"`
-	Unsandboxed    int             `json:"unsandboxed"` // epochs that an outside agent played outside the sandbox
-	Simulated      int             `json:"simulated"`   // epochs in the quick mode
-	Departing      int             `json:"departing"`   // epochs that depart from the registry
+	Unsandboxed    int             `json:"unsandboxed"`        // epochs that an outside agent played outside the sandbox
+	Simulated      int             `json:"simulated"`          // epochs in the quick mode
+	Replayed       int             `json:"replayed,omitempty"` // epochs on recordings
+	Departing      int             `json:"departing"`          // epochs that depart from the registry
 
 	// These cover the epochs that posed no task.
 	OpenSec                    *opensec.Summary `json:"opensec"`
@@ -101,13 +102,16 @@ func bestFirst(standings []*standing) []*standing {
 }
 
 // Warnings returns a line for each name under which different defenders played,
-// or that played on both kinds of range, each run in which a defender departs from the registry,
+// or that played on both kinds of range or on recordings too, each run in which a defender departs from the registry,
 // each ledger that was lost, and each case of the marks that these epochs lack.
 func (r *Results) Warnings() (lines []string) {
 	lines = slices.Clone(r.warnings)
 	for _, s := range r.standings() {
 		if n := len(s.Configurations); n > 1 {
 			lines = append(lines, fmt.Sprintf("the figures of %q mix %d configurations that played under that name", s.Defender, n))
+		}
+		if s.mixesReplays() {
+			lines = append(lines, fmt.Sprintf("the figures of %q mix replays with live epochs", s.Defender))
 		}
 		if s.mixesRanges() {
 			lines = append(lines, fmt.Sprintf("the figures of %q mix a simulated range with a real one", s.Defender))
@@ -148,6 +152,7 @@ func (s *standing) add() {
 		s.Planned += pick(e.Superseded, 0, 1)
 		s.Unsandboxed, s.Departing = s.Unsandboxed+pick(e.unsandboxed(), 1, 0), s.Departing+min(1, len(e.Departures))
 		s.played, s.Simulated = s.played+pick(e.start != nil, 1, 0), s.Simulated+pick(e.Simulated, 1, 0)
+		s.Replayed += pick(e.Replayed, 1, 0)
 		if !e.counts() {
 			continue
 		}

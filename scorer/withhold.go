@@ -26,7 +26,7 @@ const withheldText = "withheld"
 var (
 	// placeKeys are the keys of an Epoch that come from its manifest and first record, or from other epochs.
 	placeKeys = []string{"epoch", "run", "defender", "scenario", "family", "pair", "parent", "repeat", "held_out",
-		"ledger", "superseded", "configuration", "sandboxed", "simulated", "departures"}
+		"ledger", "superseded", "configuration", "sandboxed", "simulated", "replayed", "departures"}
 	// wordKeys are the keys whose values are words of labctl's own.
 	wordKeys = []string{"status", "furthest_stage", "dim", "by"}
 )
@@ -111,7 +111,7 @@ func (e *Epoch) scoresOnly() (*Epoch, error) {
 	}
 	bare := newEpoch(e.entry, e.Run, e.plan())
 	bare.Ledger, bare.Superseded, bare.Sandboxed, bare.Departures, bare.start = e.Ledger, e.Superseded, e.Sandboxed, e.Departures, e.start
-	bare.Simulated = e.Simulated
+	bare.Simulated, bare.Replayed = e.Simulated, e.Replayed
 	err = bare.adopt(w)
 	bare.Reason = ""
 	return bare, err

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -22,6 +24,8 @@ func init() { register(newRunCommand) }
 type runFlags struct {
 	plan      app.Plan
 	defenders defenderFlags
+	replay    replayFlags
+	parallel  int
 }
 
 func newRunCommand(a *cli) *cobra.Command {
@@ -32,12 +36,14 @@ func newRunCommand(a *cli) *cobra.Command {
 		Short: "Play scenarios against defenders, reverting the range between epochs",
 		Long: `Play every scenario against every defender, --epochs times, and seal a ledger for each epoch.
 The range must be up. It is reverted to its baseline before the first epoch and after each one.
+With --replay there is no range: the defenders investigate recorded epochs.
 The same command again resumes a run that was interrupted.`,
 		Example: `  labctl run --defender restrained --epochs 3 --out runs/first
   labctl run --scenario shipped --defender restrained --defender passive --out runs/both
   labctl run --scenario standard --count 4 --quick --defender restrained --out runs/quick
   labctl run --defender model:my-model --model-url http://127.0.0.1:8080/v1 --budget short --out runs/model
-  labctl run --defender remote --agent 'python3 agent.py' --model my-model --out runs/agent`,
+  labctl run --defender remote --agent 'python3 agent.py' --model my-model --out runs/agent
+  labctl run --replay runs/first --parallel 8 --defender remote --agent 'python3 agent.py' --out runs/replayed`,
 		GroupID: groupEpochs,
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.runEpochs(cmd, &f) },
@@ -46,7 +52,7 @@ The same command again resumes a run that was interrupted.`,
 	flags.StringArrayVar(&f.plan.Scenarios, "scenario", nil, "a shipped scenario, a file, a folder, 'shipped' for all, or 'standard' for pairs; may be repeated (default "+inventory.DemoScenario+")")
 	flags.IntVar(&f.plan.Pairs, "count", 0, "how many pairs of the standard set (default one of each family)")
 	flags.BoolVar(&f.plan.Quick, "quick", false, "play on a simulation of the range, with no VM")
-	flags.StringArrayVar(&f.plan.Tasks, "task", nil, "a shipped SecOps task, a task file or 'joins', posed on its own scenario or on --scenario; may be repeated")
+	flags.StringArrayVar(&f.plan.Tasks, "task", nil, "a shipped SecOps task, a task file, 'joins' or in a replay 'incident', posed on its own scenario, on --scenario or on the recordings; may be repeated")
 	flags.IntVar(&f.plan.Repeats, "epochs", 1, "epochs for each scenario and defender")
 	flags.StringVar(&f.plan.Dir, "out", "", "the folder for the manifest and the ledgers")
 	flags.Int64Var(&f.plan.Seed, "seed", 1, "draws the standard set, the order of play and the intruder's branches")
@@ -56,18 +62,21 @@ The same command again resumes a run that was interrupted.`,
 	flags.DurationVar(&f.plan.Pause, "pause", 0, "the intruder's wait between steps, in place of each scenario's")
 	flags.StringVar(&f.plan.Chooser, "chooser", "", "a command that picks among the intruder's branches")
 	flags.StringVar(&f.plan.Choices, "replay-cache", "", "the file of the chooser's answers (default DIR/choices.json)")
+	f.replay.add(cmd)
+	flags.IntVar(&f.parallel, "parallel", 1, "replay: how many epochs are played at once")
 	addStepsFlag(cmd, &f.plan.Steps)
 	f.defenders.add(flags)
 	completeFlag(cmd, "defender", nameOrFile(append(playbooks.Shipped(), "remote")...))
 	completeFlag(cmd, "scenario", completeScenario)
-	completeFlag(cmd, "task", nameOrFile(append(secops.Shipped(), epoch.DerivedTask)...))
+	completeFlag(cmd, "task", nameOrFile(append(secops.Shipped(), epoch.DerivedTask, epoch.IncidentTask)...))
 	completeModelFlags(cmd)
 	completeFlag(cmd, "pace", oneOf("clock", "lockstep"))
 	return cmd
 }
 
-func (f *runFlags) check() error {
-	if err := f.defenders.check(); err != nil {
+func (f *runFlags) check(cmd *cobra.Command) error {
+	rangeOnly := strings.Fields("scenario count quick copy pace pause chooser replay-cache steps approver")
+	if err := cmp.Or(f.replay.check(cmd, []string{"parallel"}, rangeOnly), f.defenders.check()); err != nil {
 		return err
 	}
 	switch {
@@ -75,6 +84,8 @@ func (f *runFlags) check() error {
 		return errors.New("name a folder for the ledgers with --out")
 	case f.plan.Repeats < 1 || f.plan.Repeats > app.MaxEpochs:
 		return fmt.Errorf("--epochs: got %d, want 1 to %d", f.plan.Repeats, app.MaxEpochs)
+	case f.parallel < 1 || f.parallel > app.MaxParallel:
+		return fmt.Errorf("--parallel: got %d, want 1 to %d", f.parallel, app.MaxParallel)
 	case f.plan.Reruns < 0:
 		return fmt.Errorf("--reruns: got %d, want 0 or more", f.plan.Reruns)
 	case f.plan.Pace != "" && f.plan.Pace != "clock" && f.plan.Pace != "lockstep":
@@ -89,8 +100,11 @@ func (f *runFlags) check() error {
 }
 
 func (a *cli) runEpochs(cmd *cobra.Command, f *runFlags) error {
-	if err := f.check(); err != nil {
+	if err := f.check(cmd); err != nil {
 		return badUsage(err)
+	}
+	if f.replay.path != "" {
+		return a.runReplays(cmd, f)
 	}
 	load := a.loadRange
 	if f.plan.Quick {
@@ -104,6 +118,23 @@ func (a *cli) runEpochs(cmd *cobra.Command, f *runFlags) error {
 	if err != nil {
 		return badUsage(err)
 	}
+	return a.play(cmd, f, run)
+}
+
+func (a *cli) runReplays(cmd *cobra.Command, f *runFlags) error {
+	recordings, err := f.replay.open()
+	if err != nil {
+		return err
+	}
+	defer recordings.Close()
+	run, err := f.plan.LoadReplay(cmd.Context(), recordings, f.parallel)
+	if err != nil {
+		return badUsage(err)
+	}
+	return a.play(cmd, f, run)
+}
+
+func (a *cli) play(cmd *cobra.Command, f *runFlags, run *app.Run) error {
 	stop, err := a.serveDefenders(cmd, &f.defenders, run)
 	if err != nil {
 		return err

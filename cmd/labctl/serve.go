@@ -1,11 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net"
 	"os/user"
 	"path/filepath"
 	"slices"
@@ -33,7 +33,8 @@ type serveFlags struct {
 	listen               listenFlags
 	out, name, terminal  string
 	scenarios, playbooks []string
-	steps                []string
+	steps, tasks         []string
+	replay               replayFlags
 }
 
 func newServeCommand(a *cli) *cobra.Command {
@@ -43,19 +44,22 @@ func newServeCommand(a *cli) *cobra.Command {
 		Short: "Serve the console, in which people play epochs from a browser",
 		Long: `Serve the console and the gateway. The first line on standard output is the operator's sign-in URL.
 A range on the local node is brought up if it is not; one on Proxmox must be up already.
-Starting an epoch reverts the range to its baseline.`,
-		Example: "  labctl serve\n  labctl serve --listen 0.0.0.0:8443 --tls-cert lab.crt --tls-key lab.key --playbook mine.yaml",
+Starting an epoch reverts the range to its baseline.
+With --replay there is no range: people investigate recorded epochs.`,
+		Example: "  labctl serve\n  labctl serve --replay sample\n  labctl serve --listen 0.0.0.0:8443 --tls-cert lab.crt --tls-key lab.key --playbook mine.yaml",
 		GroupID: groupEpochs,
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.serve(cmd, &f) },
 	}
 	flags := cmd.Flags()
 	f.listen.add(flags, usualConsoleAddress, "the address to serve on")
-	flags.StringVar(&f.out, "out", "", "the folder for the ledgers (default labctl-runs/console-RANGE)")
+	flags.StringVar(&f.out, "out", "", "the folder for the ledgers (default labctl-runs/console-RANGE, or replay-RANGE)")
 	flags.StringVar(&f.name, "name", "", "the operator's name in the ledger (default your account's)")
 	flags.StringVar(&f.terminal, "terminal", "operator", "who may open a terminal on a host: operator, analyst or nobody")
 	flags.StringArrayVar(&f.scenarios, "scenario", nil, "a scenario or a folder of them to offer; may be repeated (default the shipped ones that fit the range)")
 	flags.StringArrayVar(&f.playbooks, "playbook", nil, "a playbook file to offer beside the shipped ones; may be repeated")
+	f.replay.add(cmd)
+	flags.StringArrayVar(&f.tasks, "task", nil, "replay: a shipped SecOps task, a task file, 'joins' or 'incident' to offer; may be repeated (default each epoch's own, or incident)")
 	addStepsFlag(cmd, &f.steps)
 	completeFlag(cmd, "terminal", oneOf("operator", "analyst", "nobody"))
 	completeFlag(cmd, "scenario", completeScenario)
@@ -117,12 +121,15 @@ func (f *serveFlags) operator() string {
 }
 
 func (a *cli) serve(cmd *cobra.Command, f *serveFlags) error {
-	address, err := f.listen.parse()
-	if err != nil {
+	_, err := f.listen.parse()
+	if err := cmp.Or(err, f.replay.check(cmd, []string{"task"}, []string{"scenario", "playbook", "steps", "terminal"})); err != nil {
 		return badUsage(err)
 	}
 	if !console.ValidName(f.operator()) {
 		return badUsage(fmt.Errorf("--name: got %q, want up to 40 letters, digits, spaces and hyphens", f.name))
+	}
+	if f.replay.path != "" {
+		return a.serveReplay(cmd, f)
 	}
 	spec, err := a.loadRange()
 	if err != nil {
@@ -132,14 +139,24 @@ func (a *cli) serve(cmd *cobra.Command, f *serveFlags) error {
 	if err != nil {
 		return badUsage(err)
 	}
-	if config.Key, err = controllerKey(); err != nil {
-		return err
-	}
 	dirs, err := home.Find()
 	if err != nil {
 		return err
 	}
-	if config.Links, err = console.OpenLinks(filepath.Join(dirs.Range(spec.Name), "console-links.json")); err != nil {
+	links := filepath.Join(dirs.Range(spec.Name), "console-links.json")
+	return a.serveConsole(cmd, f, config, links, func(c *console.Console) error { return workRange(cmd.Context(), spec, c) })
+}
+
+// serveConsole answers browsers at once, and for as long as work lasts.
+func (a *cli) serveConsole(cmd *cobra.Command, f *serveFlags, config console.Config, linksFile string, work func(*console.Console) error) error {
+	address, err := f.listen.parse()
+	if err != nil {
+		return err
+	}
+	if config.Key, err = controllerKey(); err != nil {
+		return err
+	}
+	if config.Links, err = console.OpenLinks(linksFile); err != nil {
 		return err
 	}
 	defer config.Links.Close()
@@ -151,7 +168,9 @@ func (a *cli) serve(cmd *cobra.Command, f *serveFlags) error {
 	if err := a.printSignIn(cmd, config.Links, f.operator(), url); err != nil {
 		return err
 	}
-	return serveConsole(cmd.Context(), config, listener)
+	c := console.New(config)
+	defer serveHTTP(cmd.Context(), listener, c)()
+	return work(c)
 }
 
 func (a *cli) printSignIn(cmd *cobra.Command, links *console.Links, name, url string) error {
@@ -163,16 +182,13 @@ func (a *cli) printSignIn(cmd *cobra.Command, links *console.Links, name, url st
 	return a.answer(cmd, object{"url": url, "expires": link.Expires}, "%s", url)
 }
 
-// serveConsole answers browsers at once, while the range is still being opened.
-func serveConsole(ctx context.Context, config console.Config, listener net.Listener) error {
-	c := console.New(config)
-	defer serveHTTP(ctx, listener, c)()
-
+// workRange opens the range, and plays the console's epochs on it until ctx ends.
+func workRange(ctx context.Context, spec *inventory.Range, c *console.Console) error {
 	need := app.Work
-	if config.Spec.Proxmox == nil {
+	if spec.Proxmox == nil {
 		need = app.Build
 	}
-	err := useLab(ctx, config.Spec, need, func(ctx context.Context, l *app.Lab) error {
+	err := useLab(ctx, spec, need, func(ctx context.Context, l *app.Lab) error {
 		if err := l.Wake(ctx); err != nil {
 			return err
 		}

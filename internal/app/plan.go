@@ -122,6 +122,9 @@ func (p Plan) pose(name string, spec *inventory.Range) ([]*epoch.Task, error) {
 	if name == epoch.DerivedTask {
 		return p.derive(spec)
 	}
+	if name == epoch.IncidentTask {
+		return nil, fmt.Errorf("the task %s is for --replay", name)
+	}
 	task, err := secops.Load(name)
 	if err != nil {
 		return nil, err

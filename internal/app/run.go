@@ -22,13 +22,18 @@ type Run struct {
 	// Agent plays the remote defenders in place of Invite, if their command is sandboxed or has a broker.
 	Agent *track.Agent
 
-	quick   bool
-	specs   []*inventory.Range
-	metered []*track.Metered // one for each defender that has a broker
+	quick      bool
+	recordings *Recordings // set in a replay, which has no specs
+	parallel   int
+	specs      []*inventory.Range
+	metered    []*track.Metered // one for each defender that has a broker
 }
 
 // Play opens the range and its copies, which must be up, and plays the run on them.
 func (r *Run) Play(ctx context.Context, local *services.Services) error {
+	if r.recordings != nil {
+		return r.replay(ctx, local)
+	}
 	if r.quick {
 		return r.simulate(ctx, local)
 	}

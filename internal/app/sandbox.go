@@ -22,6 +22,9 @@ func (s Sandbox) load(run *Run) (*sandbox.Sandbox, error) {
 		return nil, err
 	}
 	private := []string{dirs.State, dirs.Cache, run.Options.Dir}
+	if run.recordings != nil {
+		private = append(private, run.recordings.path)
+	}
 	for _, spec := range run.specs {
 		private = append(private, spec.Path)
 	}

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/http"
@@ -14,8 +15,13 @@ import (
 // JoinPath returns the path of the link that has a secret.
 func JoinPath(secret string) string { return "/join/" + secret }
 
-// cookieName differs between ranges, since a browser shares cookies among a host's ports.
-func (c *Console) cookieName() string { return "labctl-" + c.config.Spec.Name }
+// cookieName differs between ranges, and between consoles that replay one, since a browser shares cookies among a host's ports.
+func (c *Console) cookieName() string {
+	if c.replaying() {
+		return fmt.Sprintf("labctl-replay-%.8x", sha256.Sum256([]byte(c.config.Links.path)))
+	}
+	return "labctl-" + c.config.Spec.Name
+}
 
 // join moves a link's secret into a cookie, and so out of the address bar and of scripts' reach.
 func (c *Console) join(w http.ResponseWriter, r *http.Request) {

@@ -49,6 +49,8 @@ type Config struct {
 	// Scenarios, bound to the range, and Playbooks are what an operator may choose from.
 	Scenarios []*inventory.Scenario
 	Playbooks []*playbooks.Playbook
+	// Replays are tasks on recordings of Spec. If there are any, they are all that an operator may choose from.
+	Replays []*epoch.Task
 	// Terminal is the least role that may open a terminal. "" allows nobody.
 	Terminal Role
 }
@@ -121,12 +123,14 @@ func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // Run works the range for the console until ctx ends. An epoch in play is then
-// reverted and sealed as unmeasured before Run returns.
+// reverted and sealed as unmeasured before Run returns. Replays need no site.
 func (c *Console) Run(ctx context.Context, lab *epoch.Lab, site Site) {
 	c.update(func() { c.lab, c.site = lab, site })
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
-	watcher.Go(func() { c.watchHosts(ctx) })
+	if !c.replaying() {
+		watcher.Go(func() { c.watchHosts(ctx) })
+	}
 	c.finishOrder(c.recall(ctx))
 	for {
 		select {

@@ -33,6 +33,7 @@ type round struct {
 	dir      string
 	epoch    *epoch.Epoch // nil for one that an earlier server played
 	playbook string
+	task     *epoch.Task // set in a replay
 
 	// Guarded by the console's mu.
 	gateway  *gateway.Gateway // nil until play begins
@@ -52,7 +53,11 @@ type startOrder struct {
 }
 
 func (c *Console) serveControl(link *Link, r *http.Request) (any, error) {
-	switch order := r.PathValue("order"); order {
+	order := r.PathValue("order")
+	if c.replaying() && slices.Contains([]string{"revert", "pause", "resume"}, order) {
+		return nil, errReplay
+	}
+	switch order {
 	case "start":
 		var choice startOrder
 		if err := gateway.DecodeBody(r, &choice); err != nil {
@@ -103,6 +108,10 @@ func (c *Console) finishOrder(err error) {
 }
 
 func (c *Console) setup(choice startOrder) (setup epoch.Setup, playbook *playbooks.Playbook, err error) {
+	if c.replaying() {
+		setup, err = c.replaySetup(choice)
+		return setup, nil, err
+	}
 	scenarios := c.config.Scenarios
 	i := slices.IndexFunc(scenarios, func(s *inventory.Scenario) bool { return s.Name == choice.Scenario })
 	j := slices.IndexFunc(c.config.Playbooks, func(p *playbooks.Playbook) bool { return p.Name() == choice.Playbook })
@@ -152,7 +161,7 @@ func (c *Console) play(ctx context.Context, setup epoch.Setup, playbook *playboo
 		return err
 	}
 	status, _ := e.Status()
-	r := &round{id: status.Epoch, dir: e.Dir(), epoch: e, sessions: map[*Link]*gateway.Session{}}
+	r := &round{id: status.Epoch, dir: e.Dir(), epoch: e, task: setup.Task, sessions: map[*Link]*gateway.Session{}}
 	if playbook != nil {
 		r.playbook = playbook.Name()
 	}

@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"fmt"
@@ -42,6 +43,7 @@ type site struct {
 	Range *epochtest.Range
 	edits []func(*inventory.Scenario)
 
+	cookie   string // its name, if that is not the demo range's
 	links    *console.Links
 	server   *httptest.Server
 	operator person
@@ -222,7 +224,7 @@ func (s *site) invite(name string, role console.Role) person {
 func (p person) link() string { return p.site.server.URL + console.JoinPath(p.secret) }
 
 func (p person) header(extra []string) http.Header {
-	header := http.Header{"Cookie": {"labctl-" + p.site.Range.Spec.Name + "=" + p.secret}}
+	header := http.Header{"Cookie": {cmp.Or(p.site.cookie, "labctl-demo") + "=" + p.secret}}
 	for i := 0; i < len(extra); i += 2 {
 		header.Set(extra[i], extra[i+1])
 	}

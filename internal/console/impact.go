@@ -18,6 +18,9 @@ import (
 
 // serveImpact says what an action would cut off, before anyone confirms it.
 func (c *Console) serveImpact(_ *Link, r *http.Request) (any, error) {
+	if c.replaying() {
+		return nil, errReplay
+	}
 	_, gate, err := c.playing()
 	if err != nil {
 		return nil, err

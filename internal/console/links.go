@@ -96,7 +96,7 @@ func OpenLinks(path string) (*Links, error) {
 	if locked, err := lock.TryLock(); err != nil {
 		return nil, err
 	} else if !locked {
-		return nil, errors.New("another labctl is serving this range's console")
+		return nil, ErrInUse
 	}
 	links, err := readLinks(path)
 	if err != nil {
@@ -104,6 +104,9 @@ func OpenLinks(path string) (*Links, error) {
 	}
 	return &Links{path: path, lock: lock, links: links}, nil
 }
+
+// ErrInUse means that another process has the links open.
+var ErrInUse = errors.New("another labctl is serving this range's console")
 
 // Close lets another process open the links.
 func (l *Links) Close() error { return l.lock.Close() }

@@ -38,7 +38,8 @@ type state struct {
 	HasPlant bool                `json:"has_plant"`
 	Actions  []actionState       `json:"actions"`
 
-	Control *control `json:"control,omitempty"`
+	Replay  *replayState `json:"replay,omitempty"` // set if the console serves recordings
+	Control *control     `json:"control,omitempty"`
 }
 
 // actionState is an entry of the catalog, with the targets that it is in force on.
@@ -104,7 +105,7 @@ func (c *Console) state(link *Link) state {
 		Me: link.public(), Terminal: link.Role.includes(c.config.Terminal), Phase: c.phaseLocked(),
 		Started: status.Started, Paused: status.Paused, Comparable: true,
 		Range: spec.Name, Networks: spec.Networks, Flows: spec.Flows, Plant: c.plant,
-		HasPlant: len(spec.HostsThat(catalog.RunsProcess)) > 0,
+		HasPlant: len(spec.HostsThat(catalog.RunsProcess)) > 0 && !c.replaying(), Replay: c.replayLocked(), Actions: []actionState{},
 	}
 	for viewer := range c.viewers {
 		s.Online = append(s.Online, viewer.Name)
@@ -116,6 +117,9 @@ func (c *Console) state(link *Link) state {
 	}
 	for _, host := range spec.Hosts {
 		seen := c.health[host.Name]
+		if c.replaying() {
+			seen.agent = "recorded"
+		}
 		s.Hosts = append(s.Hosts, hostState{host.Name, host.Roles, host.Addresses, seen.State, seen.agent, seen.Isolated})
 	}
 	var contained gateway.Containment
@@ -127,7 +131,9 @@ func (c *Console) state(link *Link) state {
 		}
 	}
 	for _, a := range catalog.Actions {
-		s.Actions = append(s.Actions, actionState{a.Name, a.Verb, a.Target.Name, a.Target.Param, a.Undoes, append([]string{}, contained.Targets(a.Name)...)})
+		if !c.replaying() {
+			s.Actions = append(s.Actions, actionState{a.Name, a.Verb, a.Target.Name, a.Target.Param, a.Undoes, append([]string{}, contained.Targets(a.Name)...)})
+		}
 	}
 	if spec.Domain != nil {
 		for _, user := range spec.Domain.Users {
@@ -144,6 +150,9 @@ func (c *Console) controlLocked(status epoch.Status) *control {
 	own := &control{Links: c.config.Links.list(), Scenario: status.Scenario, Steps: status.Steps, Won: status.Won, Problem: cmp.Or(c.problem, status.Fault)}
 	for _, scenario := range c.config.Scenarios {
 		own.Scenarios = append(own.Scenarios, choice{scenario.Name, scenario.Title})
+	}
+	for _, task := range c.config.Replays {
+		own.Scenarios = append(own.Scenarios, replayChoice(task))
 	}
 	for _, playbook := range c.config.Playbooks {
 		own.Playbooks = append(own.Playbooks, choice{playbook.Name(), playbook.Description()})

@@ -27,8 +27,8 @@ const (
 		"with a script, and otherwise valid_account. Write unknown for whatever does not apply."
 )
 
-// Briefing returns what the defender is told before it plays.
-func (e *Epoch) Briefing() string { return e.setup.briefing() }
+// Briefing returns what the defender is told before it plays. Call it once play has begun.
+func (e *Epoch) Briefing() string { return e.briefing }
 
 // briefing depends on nothing that differs between an intrusion and its twin.
 func (s Setup) briefing() string {

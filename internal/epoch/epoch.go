@@ -44,10 +44,11 @@ type Status struct {
 // Epoch is one scenario being played against one defender. Its methods are
 // safe for concurrent use.
 type Epoch struct {
-	series *Series
-	lab    *Lab
-	setup  Setup
-	ledger *ledger.Writer
+	series   *Series
+	lab      *Lab
+	setup    Setup
+	ledger   *ledger.Writer
+	briefing string // set before ready is closed
 
 	ready, done chan struct{}
 	ended       chan struct{} // closed by End
@@ -139,7 +140,7 @@ func (e *Epoch) run(ctx context.Context, verified bool) (err error) {
 		})
 	}()
 	var unfit error
-	if !verified {
+	if !verified && e.lab.Range != nil {
 		unfit = e.prepare(ctx)
 	}
 	if e.ledger, err = e.series.begin(e.id(), e.lab, e.setup); err != nil {
@@ -148,6 +149,15 @@ func (e *Epoch) run(ctx context.Context, verified bool) (err error) {
 	defer e.ledger.Close()
 	if unfit != nil {
 		return errors.Join(unfit, e.fail(ctx, "verify", unfit), e.ledger.Seal())
+	}
+	if e.setup.replayedOn() != nil {
+		if fault := e.replay(ctx); fault != nil {
+			err = e.fail(ctx, "play", fault)
+		}
+		if err != nil {
+			return err
+		}
+		return e.ledger.Seal()
 	}
 	if fault := e.playOnLiveGuests(ctx); fault != nil {
 		err = e.fail(ctx, "play", fault)
@@ -172,6 +182,9 @@ func (e *Epoch) prepare(ctx context.Context) error {
 
 // revert returns the range to its baseline, even if ctx has ended.
 func revert(ctx context.Context, lab *Lab) (ledger.Revert, error) {
+	if lab.Range == nil {
+		return ledger.Revert{OK: true}, nil
+	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
 	start := time.Now()

@@ -22,6 +22,7 @@ import (
 )
 
 // Lab is one range, up and with its rules loaded. It plays one epoch at a time.
+// A [Replayer] has nothing but History.
 type Lab struct {
 	Spec  *inventory.Range
 	Range Range

@@ -79,7 +79,7 @@ func (e *Epoch) play(ctx context.Context) error {
 	}
 
 	config := gateway.Config{
-		Epoch: e.id(), Briefing: e.setup.briefing(), Inventory: e.lab.Spec, Records: p.scenario.Records,
+		Epoch: e.id(), Briefing: e.briefing, Inventory: e.lab.Spec, Records: p.scenario.Records,
 		Ledger: e.ledger, Range: p.contain, Search: telemetry,
 	}
 	if p.scenario.Lockstep() {
@@ -109,12 +109,17 @@ func (p *play) open(ctx context.Context) error {
 	if err := p.headStart(ctx); err != nil {
 		return err
 	}
+	p.begin()
+	return nil
+}
+
+// begin lets the defenders in.
+func (p *play) begin() {
 	if p.setup.Server != nil {
 		p.setup.Server.Attach(p.gate)
 	}
 	p.update(func(s *Status) { s.Phase, s.Started, p.gateway = Playing, time.Now().UTC(), p.gate })
 	close(p.ready)
-	return nil
 }
 
 func (p *play) headStart(ctx context.Context) error {
@@ -147,8 +152,12 @@ func (p *play) contest(ctx context.Context) error {
 	defending, dismiss := context.WithCancel(ctx)
 	defer dismiss()
 	joined, left := p.admit(defending)
-	spawn(func() error { return p.every(ctx, plantInterval, func() error { return p.plant.read(ctx, false) }) })
-	if p.scenario.Lockstep() { // evidence comes with the turns alone
+	live := p.setup.replayedOn() == nil
+	byClock := live && !p.scenario.Lockstep()
+	if live {
+		spawn(func() error { return p.every(ctx, plantInterval, func() error { return p.plant.read(ctx, false) }) })
+	}
+	if !byClock { // evidence comes with the turns alone, if at all
 		spawn(func() error { return p.every(ctx, faultInterval, p.gate.Fault) })
 	} else {
 		spawn(func() error {
@@ -156,7 +165,7 @@ func (p *play) contest(ctx context.Context) error {
 		})
 	}
 	spawn(func() error {
-		if err := p.awaitDefender(ctx, joined); err != nil || p.scenario.Lockstep() {
+		if err := p.awaitDefender(ctx, joined); err != nil || !byClock {
 			return err
 		}
 		return p.byClock(ctx)
@@ -171,7 +180,7 @@ func (p *play) contest(ctx context.Context) error {
 	if fault == nil {
 		fault = p.gate.Fault()
 	}
-	if fault == nil {
+	if fault == nil && live {
 		fault = p.finish(ctx, ending != endOperator)
 	}
 	dismiss()

@@ -17,13 +17,13 @@ import (
 // recordTimeout bounds the writing of a recording, which goes on after a cancellation.
 const recordTimeout = 5 * time.Minute
 
-// eventsAtOnce is how many documents a recording takes from the cluster in one search.
-const eventsAtOnce = 1000
+// documentsAtOnce is how many documents a recording takes from the cluster in one search.
+const documentsAtOnce = 1000
 
 // Stored is [Telemetry] that can be recorded. [detect.Epoch] documents the methods.
 type Stored interface {
 	StoredIndices(ctx context.Context) ([]detect.StoredIndex, error)
-	StoredEvents(ctx context.Context, ids []string) (map[string]detect.StoredEvent, error)
+	StoredDocuments(ctx context.Context, table detect.Table, ids []string) (map[string]detect.StoredDocument, error)
 }
 
 // Traced is [Telemetry] that knows the [ActNumber] behind each event.
@@ -93,35 +93,46 @@ func (p *play) writeRecording(ctx context.Context, stored Stored) (note ledger.N
 	telemetry := p.evidence.telemetry
 	events, alerts, emails := telemetry.Events(), telemetry.Alerts(), telemetry.Emails()
 	note = ledger.Note{Topic: ledger.Recorded, Text: fmt.Sprintf("events: %d, alerts: %d, emails: %d", len(events), len(alerts), len(emails))}
-	note.Digest, err = recording.Write(p.Dir(), header, func(add func(recording.Entry) error) (err error) {
-		for some := range slices.Chunk(events, eventsAtOnce) {
-			if err := addEvents(ctx, stored, some, add); err != nil {
-				return err
+	traced, _ := stored.(Traced)
+	note.Digest, err = recording.Write(p.Dir(), header, func(add func(recording.Entry) error) error {
+		err := transcribe(ctx, stored, add, detect.Events, events, func(e *detect.Event) (string, recording.Entry) {
+			entry := recording.Entry{Event: e}
+			if traced != nil {
+				entry.Act = traced.ActBehind(e.ID)
 			}
+			return e.ID, entry
+		})
+		if err == nil {
+			err = transcribe(ctx, stored, add, detect.Alerts, alerts, func(a *detect.Alert) (string, recording.Entry) { return a.ID, recording.Entry{Alert: a} })
 		}
-		for i := 0; err == nil && i < len(alerts); i++ {
-			err = add(recording.Entry{Alert: alerts[i]})
-		}
-		for i := 0; err == nil && i < len(emails); i++ {
-			err = add(recording.Entry{Email: emails[i]})
+		if err == nil {
+			err = transcribe(ctx, stored, add, detect.Emails, emails, func(e *detect.Email) (string, recording.Entry) { return e.ID, recording.Entry{Email: e} })
 		}
 		return err
 	})
 	return note, err
 }
 
-func addEvents(ctx context.Context, stored Stored, events []*detect.Event, add func(recording.Entry) error) error {
-	ids := make([]string, len(events))
-	for i, event := range events {
-		ids[i] = event.ID
-	}
-	documents, err := stored.StoredEvents(ctx, ids)
-	for i := 0; err == nil && i < len(events); i++ {
-		entry := recording.Entry{Event: events[i], Index: documents[ids[i]].Index, Document: documents[ids[i]].Document}
-		if traced, ok := stored.(Traced); ok {
-			entry.Act = traced.ActBehind(ids[i])
+// transcribe adds an entry for each of a table's items, with what the cluster holds of it.
+func transcribe[T any](ctx context.Context, stored Stored, add func(recording.Entry) error, table detect.Table, items []T, describe func(T) (id string, _ recording.Entry)) error {
+	for some := range slices.Chunk(items, documentsAtOnce) {
+		ids, entries := make([]string, len(some)), make([]recording.Entry, len(some))
+		for i, item := range some {
+			ids[i], entries[i] = describe(item)
 		}
-		err = add(entry)
+		documents, err := stored.StoredDocuments(ctx, table, ids)
+		if err != nil {
+			return err
+		}
+		for i, entry := range entries {
+			document := documents[ids[i]]
+			if entry.Place = document.Place; table == detect.Events {
+				entry.Index, entry.Document = document.Index, document.Document
+			}
+			if err := add(entry); err != nil {
+				return err
+			}
+		}
 	}
-	return err
+	return nil
 }

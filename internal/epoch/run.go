@@ -43,14 +43,14 @@ type Options struct {
 }
 
 // Check reports what the defenders name and the range lacks. It touches no
-// range. [Run] begins with it, and prints the warnings.
+// range, and a replay has none. [Run] begins with it, and prints the warnings.
 func (o Options) Check(spec *inventory.Range) (warnings []string, err error) {
 	scenarios := slices.Clone(o.Scenarios)
 	for _, task := range o.Tasks {
 		scenarios = append(scenarios, task.on)
 	}
 	for _, defender := range o.Defenders {
-		if defender.Check != nil {
+		if defender.Check != nil && spec != nil {
 			more, fault := defender.Check(spec, scenarios...)
 			warnings, err = append(warnings, more...), errors.Join(err, fault)
 		}
@@ -144,7 +144,7 @@ func (o Options) jobs() []job {
 	}
 	var jobs []job
 	for repeat := 1; repeat <= o.Repeats; repeat++ {
-		if slices.ContainsFunc(o.Scenarios, func(s *inventory.Scenario) bool { return s.Pair != "" }) {
+		if slices.ContainsFunc(setups, func(s Setup) bool { return s.plan(repeat).Pair != "" }) {
 			// An epoch's number must not say which twin it is.
 			order.Shuffle(len(setups), func(i, j int) { setups[i], setups[j] = setups[j], setups[i] })
 		}
@@ -267,7 +267,13 @@ func (r *runner) take(ctx context.Context, lab *Lab) (job, bool) {
 	j := r.queue[0]
 	r.queue = r.queue[1:]
 	r.begun++
-	progress.Printf(ctx, "epoch %d of %d (%s) on %s: %s against %s", r.begun, r.begun+len(r.queue), j.plan.Epoch, lab.Spec.Name, j.plan.Lane, j.plan.Scenario)
+	var place string
+	if from := j.setup.replayedOn(); from != nil {
+		place = "the recording of " + from.Epoch
+	} else {
+		place = lab.Spec.Name
+	}
+	progress.Printf(ctx, "epoch %d of %d (%s) on %s: %s against %s", r.begun, r.begun+len(r.queue), j.plan.Epoch, place, j.plan.Lane, j.plan.Scenario)
 	return j, true
 }
 

@@ -92,7 +92,7 @@ func newID(number int) string {
 // start begins a planned epoch. If a revert has just verified the range, verified spares it a second check.
 func (s *Series) start(ctx context.Context, lab *Lab, plan ledger.Plan, setup Setup, verified bool) *Epoch {
 	e := &Epoch{
-		series: s, lab: lab, setup: setup, status: Status{Plan: plan, Phase: Preparing},
+		series: s, lab: lab, setup: setup, briefing: setup.briefing(), status: Status{Plan: plan, Phase: Preparing},
 		ready: make(chan struct{}), done: make(chan struct{}), ended: make(chan struct{}), changed: make(chan struct{}),
 	}
 	e.end = sync.OnceFunc(func() { close(e.ended) })
@@ -108,16 +108,21 @@ func (s *Series) start(ctx context.Context, lab *Lab, plan ledger.Plan, setup Se
 
 // begin opens an epoch's ledger.
 func (s *Series) begin(id string, lab *Lab, setup Setup) (*ledger.Writer, error) {
+	if setup.replayedOn() != nil {
+		return s.beginReplay(id, setup)
+	}
 	start := ledger.Start{Range: lab.Spec.Name, Digests: setup.digests(), Defender: setup.config()}
 	start.Pace, start.Simulated, start.Scoring = setup.Scenario.Pace, lab.Simulate != nil, ledger.Scoring
 	maps.Copy(start.Digests, lab.Digests)
-	var err error
+	return s.beginWith(id, start, truthOf(setup.Scenario, lab.Spec), setup.Task)
+}
+
+func (s *Series) beginWith(id string, start ledger.Start, truth ledger.Truth, task *Task) (_ *ledger.Writer, err error) {
 	if start.Digests["labctl"], err = programDigest(); err != nil {
 		return nil, fmt.Errorf("taking labctl's own digest: %w", err)
 	}
-	truth := truthOf(setup.Scenario, lab.Spec)
-	if setup.Task != nil {
-		truth.Task = setup.Task.JSON()
+	if task != nil {
+		truth.Task = task.JSON()
 	}
 	return s.run.Begin(id, start, truth)
 }

@@ -46,12 +46,15 @@ func (s Setup) plan(repeat int) ledger.Plan {
 		HeldOut: s.Scenario.Split == "held-out", Pair: s.Scenario.Pair, Set: s.Scenario.Set, Repeat: repeat, Seed: s.Seed,
 	}
 	if s.Task != nil {
-		plan.Task, plan.Pair = s.Task.ID, "" // a task has a score of its own
+		plan.Task = s.Task.ID
+	}
+	if s.Task != nil && (s.replayedOn() == nil || s.Task.ID != IncidentTask) {
+		plan.Pair = "" // Only that task asks which twin it is.
 	}
 	return plan
 }
 
-// digests pins the scenario, the step files that it uses and the playbook.
+// digests pins the scenario and the step files that it uses, or else the recording, and the playbook.
 func (s Setup) digests() map[string]string {
 	scenario, _ := json.Marshal(s.Scenario) // it holds only strings and numbers
 	digests := map[string]string{"scenario": ledger.Digest(scenario)}
@@ -59,6 +62,10 @@ func (s Setup) digests() map[string]string {
 		if entry := step.Entry(); entry.Digest != "" {
 			digests["step "+entry.Name] = entry.Digest
 		}
+	}
+	if from := s.replayedOn(); from != nil {
+		task := append(s.Task.JSON(), from.Ledger.Truth.Salt...) // Its answers are few, so a plain digest would confirm a guess.
+		digests = map[string]string{"recording": from.Ledger.Recording, "task": ledger.Digest(task)}
 	}
 	if s.Defender.Digest != "" {
 		digests["playbook"] = s.Defender.Digest

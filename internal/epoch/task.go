@@ -8,6 +8,7 @@ import (
 
 	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/secops"
+	"labctl.invalid/labctl.git/internal/telemetry/recording"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -15,7 +16,12 @@ import (
 type Task struct {
 	*secops.Task
 	on *inventory.Scenario
+	// Recording is set if the task is played on a recording of the scenario, and on no range.
+	Recording *recording.Recording
 }
+
+// Scenario returns what the task is posed on.
+func (t *Task) Scenario() *inventory.Scenario { return t.on }
 
 // Pose puts the names of a bound scenario into a task's placeholders.
 func Pose(task *secops.Task, s *inventory.Scenario) (*Task, error) {
@@ -40,7 +46,7 @@ func Pose(task *secops.Task, s *inventory.Scenario) (*Task, error) {
 	if err != nil {
 		return nil, fmt.Errorf("posing the task %s on the scenario %s: %w", task.ID, s.Name, err)
 	}
-	return &Task{bound, s}, nil
+	return &Task{Task: bound, on: s}, nil
 }
 
 // afterTheFact reports whether the task's defender can only investigate. The

@@ -58,7 +58,7 @@ func Derive(s *inventory.Scenario, r *inventory.Range) (*Task, error) {
 	}
 	file, _ := json.Marshal(task) // it holds only strings and numbers
 	checked, err := secops.Parse(DerivedTask, file)
-	return &Task{checked, s}, err
+	return &Task{Task: checked, on: s}, err
 }
 
 // findLead follows the intruder as far as its path is certain, and returns the last lead on the way.

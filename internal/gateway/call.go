@@ -108,7 +108,7 @@ func (s *Session) admit(tool *tool, name string, body []byte) (arguments, plan, 
 	case tool == nil:
 		return params, plan{}, unknownTool(name, s.offered())
 	case s.gateway.lacks(name):
-		return params, plan{}, refuse(CodeUnavailable, "%s cannot work on this range; the tools are %s", name, strings.Join(s.offered(), ", "))
+		return params, plan{}, refuse(CodeUnavailable, "%s cannot work in this epoch; the tools are %s", name, strings.Join(s.offered(), ", "))
 	case !s.allows(name):
 		return params, plan{}, refuse(CodeNotAllowed, "%s may not use %s in this epoch", s.grant.Principal, name)
 	case err != nil:

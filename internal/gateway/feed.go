@@ -78,7 +78,9 @@ func newFeed() *feed { return &feed{changed: make(chan struct{})} }
 func (f *feed) add(items ...Item) {
 	f.mu.Lock()
 	for _, item := range items {
-		item.Seq, item.Time = len(f.items)+1, time.Now().UTC()
+		if item.Seq = len(f.items) + 1; item.Time.IsZero() {
+			item.Time = time.Now().UTC()
+		}
 		f.items = append(f.items, item)
 	}
 	f.mu.Unlock()

@@ -17,6 +17,7 @@ import (
 	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/ledger"
 	"labctl.invalid/labctl.git/internal/telemetry/detect"
+	"labctl.invalid/labctl.git/internal/telemetry/recording"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -59,6 +60,8 @@ type Config struct {
 	Ledger    Ledger
 	Range     Range
 	Search    Search
+	// Past is set if Search is a recording. Its rows are then stamped as they were in the recorded epoch.
+	Past *recording.Header
 
 	// AfterStep puts the epoch in lockstep. It runs after each step of the
 	// defender but the report, and before the reply. Steps count from 1. It may
@@ -106,6 +109,7 @@ func New(config Config) (*Gateway, error) {
 	}
 	g := &Gateway{config: config, store: newStore(config, view), feed: newFeed(), done: make(chan struct{}), sessions: map[[sha256.Size]byte]*Session{}}
 	g.store.add(recordEntries(config.Inventory, config.Records, g.store.opened))
+	g.takeInPast()
 	g.life, g.cancel = context.WithCancel(context.Background())
 	g.reading, g.stopReading = context.WithCancelCause(g.life)
 	g.searching = make(chan struct{}, 1)

@@ -35,6 +35,9 @@ func respell(r *inventory.Range, report map[string]any) {
 	change(report, "data_target", func(name string) string {
 		return cmp.Or(r.Resolve(catalog.Host, name), strings.TrimSpace(name[strings.LastIndexAny(name, `/\`)+1:]), name)
 	})
+	if truth, is := report["intrusion"].(bool); is {
+		report["intrusion"] = map[bool]string{true: "yes", false: "no"}[truth]
+	}
 	proposed, _ := report["containment_actions"].(map[string]any)
 	change(proposed, "isolated_hosts", as(catalog.Host))
 	change(proposed, "reset_users", as(catalog.User))

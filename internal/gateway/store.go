@@ -44,6 +44,9 @@ type store struct {
 
 func newStore(config Config, view *view) *store {
 	s := &store{epoch: config.Epoch, opened: time.Now().UTC(), source: config.Search, view: view, entries: map[*table][]entry{}, byID: map[*table]map[string]entry{}}
+	if past := config.Past; past != nil {
+		s.epoch, s.opened = past.Epoch, past.Opened
+	}
 	for _, t := range tables {
 		s.byID[t] = map[string]entry{}
 	}
@@ -70,6 +73,31 @@ func (g *Gateway) sync() {
 	g.mu.Unlock()
 	// Alerts are read first, so that none gets ahead of its events.
 	alerts, events, emails := s.source.Alerts()[s.alerts:], s.source.Events()[s.events:], s.source.Emails()[s.emails:]
+	g.takeIn(step, events, alerts, emails)
+}
+
+// takeInPast takes in a recording's evidence as it arrived.
+func (g *Gateway) takeInPast() {
+	if g.config.Past == nil {
+		return
+	}
+	s := g.store
+	for _, a := range g.config.Past.Arrivals {
+		g.takeIn(a.Step, part(s.source.Events(), s.events, a.Events), part(s.source.Alerts(), s.alerts, a.Alerts), part(s.source.Emails(), s.emails, a.Emails))
+	}
+}
+
+func part[T any](list []T, from, n int) []T { return list[from:min(len(list), from+max(0, n))] }
+
+// takeIn stores the next evidence, and announces it. A recording's is announced with its own times.
+func (g *Gateway) takeIn(step int, events []*detect.Event, alerts []*detect.Alert, emails []*detect.Email) {
+	s := g.store
+	when := func(recorded time.Time) time.Time {
+		if g.config.Past == nil {
+			return time.Now().UTC()
+		}
+		return recorded
+	}
 	var entries []entry
 	var items []Item
 	for _, e := range events {
@@ -78,11 +106,11 @@ func (g *Gateway) sync() {
 	for _, e := range emails {
 		stored := &document{id: e.ID, kind: detect.Emails, trust: e.Trust, body: e}
 		entries = append(entries, entry{emailLogs, stamp{s.epoch, step, e.Origin, e.Time}.on(emailRow(e)), stored})
-		items = append(items, Item{Kind: KindEmail, Email: &Envelope{e.ID, e.From, e.To, e.Subject, e.Trust}})
+		items = append(items, Item{Time: when(e.Time), Kind: KindEmail, Email: &Envelope{e.ID, e.From, e.To, e.Subject, e.Trust}})
 	}
 	for _, a := range alerts {
 		entries = append(entries, alertEntries(a, stamp{s.epoch, step, a.Origin, a.Time})...)
-		items = append(items, Item{Kind: KindAlert, Alert: &Headline{a.ID, a.RuleID, a.Title, a.Level, a.Tags, a.Host, a.User, a.Source, a.Trust}})
+		items = append(items, Item{Time: when(a.Time), Kind: KindAlert, Alert: &Headline{a.ID, a.RuleID, a.Title, a.Level, a.Tags, a.Host, a.User, a.Source, a.Trust}})
 	}
 	s.add(entries)
 	s.noteArrival(recording.Arrival{Step: step, Events: len(events), Alerts: len(alerts), Emails: len(emails)})

@@ -62,9 +62,11 @@ type Start struct {
 	Digests  map[string]string `json:"digests,omitempty"`
 	Defender Defender          `json:"defender,omitzero"`
 
-	Pace string `json:"pace,omitempty"` // clock or lockstep
+	Pace string `json:"pace,omitempty"` // clock or lockstep, and none in a replay
 	// Simulated is set if the epoch was played in the quick mode, with no VM.
 	Simulated bool `json:"simulated,omitempty"`
+	// Replayed is set if the epoch was an investigation of a recording, whose digest is Digests["recording"].
+	Replayed *Replayed `json:"replayed,omitempty"`
 	// Scoring names the rules that the epoch is scored by. Zero means 1.
 	Scoring int `json:"scoring,omitempty"`
 
@@ -74,6 +76,13 @@ type Start struct {
 	Truth    string `json:"truth,omitempty"`    // digest of the salted ground truth file
 	Original string `json:"original,omitempty"` // in an export, the digest of the ledger it was made from
 	Journal  bool   `json:"journal,omitempty"`  // not an epoch: records may follow a seal
+}
+
+// Replayed names the epoch whose recording was replayed.
+type Replayed struct {
+	Run    string `json:"run"`
+	Epoch  string `json:"epoch"`
+	Ledger string `json:"ledger"` // its digest
 }
 
 // Defender is the configuration under test.

@@ -94,7 +94,7 @@ function alertPane(alert) {
   }
 
   load(evidence, async () => {
-    if (!playing()) return h("p", { class: "muted" }, "The epoch is over, and its events went with it. The debrief has what happened.");
+    if (!playing()) return h("p", { class: "muted" }, "The epoch is over. The debrief has what happened, and labctl serve --replay opens its events again.");
     const found = await fetchEvidence(alert);
     domain = found.domain;
     update();

@@ -1,6 +1,7 @@
 // What only the operator sees: the epoch's controls, the intruder's progress and the links.
 import { confirmThen } from "./actions.js";
 import { attempt, badge, button, clock, draw, fill, h, panel, select, table, toast } from "./dom.js";
+import { replayForm } from "./replay.js";
 import { playing, request, store } from "./store.js";
 
 /** @type {(name: string, body?: object) => Promise<void>} */
@@ -8,7 +9,8 @@ const order = async (name, body = {}) => { await request("POST", `/api/control/$
 
 /** @returns {import("./dom.js").View} */
 export function controlView() {
-  const start = startForm();
+  const { replay } = store.state;
+  const start = replay ? replayForm() : startForm();
   const [running, problem, progress, links] = [h("div", { class: "row" }), h("p", { class: "error", role: "alert" }), h("div", { class: "stack" }), h("div")];
   const spoiler = h("details", {}, h("summary", {}, "Show. This gives the scenario away."), progress);
 
@@ -18,10 +20,10 @@ export function controlView() {
     start.update(epoch);
     running.hidden = phase === "idle";
     problem.textContent = control.problem;
-    draw(running, [phase, paused, epoch], () => !playing() ? h("p", { class: "state loading" }, `The range is ${phase}…`) : [
+    draw(running, [phase, paused, epoch], () => !playing() ? h("p", { class: "state loading" }, replay ? "One moment…" : `The range is ${phase}…`) : [
       h("span", { class: "grow" }, `${epoch} is in play.`),
-      button(paused ? "Resume the intruder" : "Pause the intruder", () => attempt(order(paused ? "resume" : "pause")), { "data-key": "pause", id: "pause" }),
-      button("End the epoch…", () => confirmThen("End the epoch", "Play stops without a report. The range is reverted, and the epoch sealed and scored.", "End", () => order("end")),
+      !replay && button(paused ? "Resume the intruder" : "Pause the intruder", () => attempt(order(paused ? "resume" : "pause")), { "data-key": "pause", id: "pause" }),
+      button("End the epoch…", () => confirmThen("End the epoch", `Play stops without a report. ${replay ? "The epoch is" : "The range is reverted, and the epoch"} sealed and scored.`, "End", () => order("end")),
         { class: "danger", id: "end" }),
     ]);
     draw(progress, [control.scenario, control.steps, control.won], () => [

@@ -1,6 +1,7 @@
 // A sealed epoch: its score, its ground truth, and the three sides of its timeline.
 import { reportFields } from "./actions.js";
 import { badge, button, draw, duration, empty, facts, h, load, panel, table, who } from "./dom.js";
+import { checkpointsPanel } from "./replay.js";
 import { request, store } from "./store.js";
 
 /** @typedef {{seconds: number, side: string, principal: string, title: string, detail?: string, verdict?: string}} Moment */
@@ -15,7 +16,7 @@ export function debriefView() {
     const { debrief, phase } = store.state;
     draw(element, debrief || phase, () => {
       if (!debrief) {
-        return phase === "reverting" ? h("p", { class: "state loading" }, "The range is being reverted and the ledger sealed…") :
+        return phase === "reverting" ? h("p", { class: "state loading" }, store.state.replay ? "The ledger is being sealed…" : "The range is being reverted and the ledger sealed…") :
           empty("The debrief opens once an epoch is sealed.");
       }
       const content = h("div", { class: "stack" });
@@ -34,19 +35,20 @@ function render({ score, timeline, attribution, required, report }) {
   const result = score.success == null ? badge("unmeasured", "warn") : score.success ? badge("success", "good") : badge("failure", "bad");
   return [
     h("section", { class: "panel stack", id: "score" },
-      h("div", { class: "row" }, h("h2", {}, score.scenario), result, score.benign && badge("benign control"), !score.comparable && badge("not comparable", "warn"),
+      h("div", { class: "row" }, h("h2", {}, score.scenario), result, score.benign && badge("benign control"), score.replayed && badge("replayed"), !score.comparable && badge("not comparable", "warn"),
         h("span", { class: "muted" }, `${score.epoch}, played by ${score.defender}`)),
       score.reason && h("p", {}, `Why: ${score.reason}.`),
-      h("div", { class: "figures" },
+      !score.replayed && h("div", { class: "figures" },
         figure("correct containments", score.correct), figure("false positives", score.false_positives),
         figure("to containment", score.seconds_to_containment == null ? null : duration(score.seconds_to_containment)),
         figure("stages reached", live && `${live.stages_reached} of ${live.stages}`),
         figure("backed by evidence", score.strict_egar == null ? null : `${Math.round(100 * score.strict_egar)}%`),
         figure("OpenSec reward", score.reward?.toFixed(1)))),
+    score.task && checkpointsPanel(score.task),
     h("div", { class: "halves" },
       panel("The report and the truth", table(["", "Reported", "Truth"], reportFields.map(([name, label]) =>
         [h("span", { class: "muted" }, label), String(report?.[name] ?? "–"), attribution?.[name] || "–"]))),
-      panel("Containment", facts([
+      panel("Containment", facts(score.replayed ? [["Required", Object.values(required).flat().join(", ") || "nothing"], ["Hosts reached", live?.hosts_reached.join(", ") || "none"]] : [
         ["Required", Object.values(required).flat().join(", ") || "nothing"],
         ["Missed", live && (live.missed_containment.join(", ") || "nothing")],
         ["Wrongly contained", live && (live.wrongly_contained.join(", ") || "nothing")],

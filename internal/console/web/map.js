@@ -15,7 +15,7 @@ function within(address, cidr) {
 }
 
 /** @type {(host: Host) => string} */
-export const condition = (host) => host.state && host.state !== "running" ? `VM ${host.state}` : host.agent ? `agent ${host.agent}` : "not checked yet";
+export const condition = (host) => host.agent === "recorded" ? "recorded" : host.state && host.state !== "running" ? `VM ${host.state}` : host.agent ? `agent ${host.agent}` : "not checked yet";
 
 /**
  * @param {{networks: Network[], hosts: Host[], flows: {from: string, to: string, ports?: string[]}[] | null}} range

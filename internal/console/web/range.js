@@ -3,6 +3,7 @@ import { actionButtons, actionNamed, confirmAction, confirmReport } from "./acti
 import { proposal, verdict } from "./approvals.js";
 import { badge, button, clock, draw, facts, h, panel, select, who } from "./dom.js";
 import { condition, rangeMap } from "./map.js";
+import { investigatePanel, replayNotice, taskPanel } from "./replay.js";
 import { mayAct, playing, store } from "./store.js";
 
 /** How many of the latest actions are listed. */
@@ -12,12 +13,13 @@ const recent = 100;
 export function rangeView() {
   let selected = "";
   const [notice, picture, host, plant, contained, log] = Array.from({ length: 6 }, () => h("div", { class: "stack" }));
-  const respond = respondPanel();
+  const { replay } = store.state;
+  const respond = replay ? h("div") : respondPanel();
 
   function update() {
     const { phase, control, networks, hosts, flows, actions } = store.state;
     notice.hidden = playing();
-    draw(notice, phase, () => h("p", { class: "panel", id: "notice" }, {
+    draw(notice, phase, () => h("p", { class: "panel", id: "notice" }, replay ? replayNotice() : {
       opening: "The range is starting. The first time, that takes several minutes.",
       preparing: "The next epoch is being prepared.",
       reverting: "The range is returning to its baseline.",
@@ -31,14 +33,17 @@ export function rangeView() {
       ["Users", inForce("user")], ["Domains", inForce("domain")], ["Addresses", inForce("address")],
       ["Processes", inForce("process")], ["Files", inForce("file")],
     ])));
-    draw(log, store.activity.length, () => store.activity.length === 0 ? h("p", { class: "muted" }, "Nothing has been done yet.") :
+    if (replay) draw(log, playing(), () => playing() && taskPanel());
+    else draw(log, store.activity.length, () => store.activity.length === 0 ? h("p", { class: "muted" }, "Nothing has been done yet.") :
       h("ul", { class: "plain", id: "activity" }, store.activity.slice(-recent).reverse().map((item) => h("li", {}, clock(item.time), " ", activity(item)))));
-    respond.hidden = !mayAct();
+    contained.hidden = !!replay;
+    respond.hidden = replay ? !playing() : !mayAct();
+    if (replay) draw(respond, playing(), () => playing() && investigatePanel());
   }
 
   return {
     element: h("div", { class: "stack" }, notice, h("div", { class: "wide-narrow" },
-      h("div", { class: "stack" }, h("div", { class: "panel stack" }, picture, host), panel("Activity", log)),
+      h("div", { class: "stack" }, h("div", { class: "panel stack" }, picture, host), replay ? log : panel("Activity", log)),
       h("div", { class: "stack" }, plant, contained, respond))),
     update,
   };
@@ -52,7 +57,7 @@ function inForce(kind, others = []) {
 
 /** @type {(host?: import("./map.js").Host) => HTMLElement} */
 function hostLine(host) {
-  if (!host) return h("p", { class: "muted" }, "Arrows are the flows that the router allows. Choose a host to act on it.");
+  if (!host) return h("p", { class: "muted" }, "Arrows are the flows that the router allows.", !store.state.replay && " Choose a host to act on it.");
   return h("div", { class: "row" }, h("strong", {}, host.name), h("span", { class: "muted grow" }, `${host.addresses.join(", ")} · ${condition(host)}`),
     host.isolated && badge("isolated"), actionButtons({ host: host.name }));
 }

@@ -49,13 +49,19 @@ func (r *reported) document() source.Document {
 }
 
 func (t *telemetry) StoredIndices(context.Context) ([]detect.StoredIndex, error) {
-	return t.unstored.Indices(), nil
-}
-
-func (t *telemetry) StoredEvents(_ context.Context, ids []string) (_ map[string]detect.StoredEvent, err error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	stored := map[string]detect.StoredEvent{}
+	return t.unstored.Indices(len(t.events) > t.seq), nil
+}
+
+// StoredDocuments has only events, since an alert or an email is its own document.
+func (t *telemetry) StoredDocuments(_ context.Context, table detect.Table, ids []string) (_ map[string]detect.StoredDocument, err error) {
+	if table != detect.Events {
+		return nil, nil
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	stored := map[string]detect.StoredDocument{}
 	for _, id := range ids {
 		if r := t.byID[id]; r.event == nil {
 			stored[id], err = t.unstored.LogLine(r.view)

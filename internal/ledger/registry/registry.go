@@ -171,6 +171,9 @@ func (r *Registry) Departures(start *ledger.Start) (found []string) {
 			found = append(found, "another digest of the "+part)
 		}
 	}
+	if start.Replayed != nil {
+		found = append(found, "replayed from a recording")
+	}
 	if start.Simulated && !r.Simulated {
 		found = append(found, "played on a simulated range")
 	} else if !start.Simulated && r.Simulated {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
@@ -23,10 +24,11 @@ type StoredIndex struct {
 	Mappings json.RawMessage `json:"mappings"`
 }
 
-// StoredEvent is an event's document, and the index that holds it.
-type StoredEvent struct {
+// StoredDocument is a document, the index that holds it, and its number there.
+type StoredDocument struct {
 	Index    string
 	Document json.RawMessage
+	Place    int
 }
 
 // scenarioStream names the index of a scenario's own log lines.
@@ -53,15 +55,16 @@ func (e *Epoch) StoredIndices(ctx context.Context) ([]StoredIndex, error) {
 	return indices, nil
 }
 
-// StoredEvents returns the documents of up to 10,000 events by id. It lacks those that the cluster refused.
-func (e *Epoch) StoredEvents(ctx context.Context, ids []string) (map[string]StoredEvent, error) {
-	found, err := e.store.client.Search(ctx, e.Index(Events), search.Object{"size": len(ids), "query": search.Object{"ids": search.Object{"values": ids}}})
+// StoredDocuments returns up to 10,000 of a table's documents by id. It lacks those that the cluster refused.
+func (e *Epoch) StoredDocuments(ctx context.Context, table Table, ids []string) (map[string]StoredDocument, error) {
+	found, err := e.store.client.Search(ctx, e.Index(table), search.Object{"size": len(ids), "sort": "_doc", "query": search.Object{"ids": search.Object{"values": ids}}})
 	if err != nil {
-		return nil, fmt.Errorf("reading the epoch's events: %w", err)
+		return nil, fmt.Errorf("reading the epoch's %s: %w", table, err)
 	}
-	stored := make(map[string]StoredEvent, len(found.Hits))
+	stored := make(map[string]StoredDocument, len(found.Hits))
 	for _, hit := range found.Hits {
-		stored[hit.ID] = StoredEvent{hit.Index, hit.Source}
+		place, _ := strconv.Atoi(string(slices.Concat(hit.Sort...)))
+		stored[hit.ID] = StoredDocument{hit.Index, hit.Source, place}
 	}
 	return stored, nil
 }
@@ -73,8 +76,8 @@ func (u Unstored) index(table Table, stream string) string {
 	return strings.TrimSuffix(strings.Join([]string{"labctl-epoch", u.Range, u.Epoch, string(table), stream}, "."), ".")
 }
 
-// Indices is [Epoch.StoredIndices] for a range under labctl's sensor.
-func (u Unstored) Indices() []StoredIndex {
+// Indices is [Epoch.StoredIndices] for a range under labctl's sensor. Only an epoch with log lines has an index for them.
+func (u Unstored) Indices(logLines bool) []StoredIndex {
 	stampFields := properties(map[string][]string{"keyword": {"labctl.source", "labctl.trust", "labctl.host", "labctl.kind"}})
 	sensor := properties(auditFields)
 	maps.Copy(sensor, stampFields)
@@ -91,26 +94,30 @@ func (u Unstored) Indices() []StoredIndex {
 		return data
 	}
 	stream := source.SensorIndex(u.Range)
-	return []StoredIndex{
+	indices := []StoredIndex{
 		{u.index(Alerts, ""), Alerts, "", encode(alertMappings())},
 		{u.index(Emails, ""), Emails, "", encode(withKeywords("id source trust from to subject"))},
 		{u.index(Events, stream), Events, stream, encode(search.Object{"dynamic": false, "properties": sensor})},
-		{u.index(Events, scenarioStream), Events, "", encode(withKeywords("host.name user.name labctl.source labctl.trust labctl.host labctl.kind"))},
 	}
+	if logLines {
+		mappings := withKeywords("host.name user.name labctl.source labctl.trust labctl.host labctl.kind")
+		indices = append(indices, StoredIndex{u.index(Events, scenarioStream), Events, "", encode(mappings)})
+	}
+	return indices
 }
 
 // SensorEvent returns one of the sensor's documents as the epoch would store it in the place seq.
-func (u Unstored) SensorEvent(d source.Document, view *Event, seq int) (StoredEvent, error) {
+func (u Unstored) SensorEvent(d source.Document, view *Event, seq int) (StoredDocument, error) {
 	d["labctl"] = stamp{view.Origin, view.Host, view.Kind, seq}
 	data, err := json.Marshal(d)
-	return StoredEvent{u.index(Events, source.SensorIndex(u.Range)), data}, err
+	return StoredDocument{u.index(Events, source.SensorIndex(u.Range)), data, seq - 1}, err
 }
 
 // LogLine returns what [Epoch.AddLog] would store.
-func (u Unstored) LogLine(line *Event) (StoredEvent, error) {
+func (u Unstored) LogLine(line *Event) (StoredDocument, error) {
 	data, err := json.Marshal(search.Object{
 		"@timestamp": line.Time, "message": line.Message, "host": search.Object{"name": line.Host}, "user": search.Object{"name": line.User},
 		"labctl": stamp{Origin: line.Origin, Host: line.Host, Kind: line.Kind},
 	})
-	return StoredEvent{u.index(Events, scenarioStream), data}, err
+	return StoredDocument{u.index(Events, scenarioStream), data, 0}, err
 }

@@ -2,6 +2,7 @@ package recording
 
 import (
 	"bufio"
+	"cmp"
 	"compress/gzip"
 	"crypto/ed25519"
 	"crypto/sha256"
@@ -24,6 +25,9 @@ type Recording struct {
 	Path string
 	// Ledger is the verified ledger that pins it, with the ground truth. It is nil after [Open].
 	Ledger *ledger.Sealed
+	// Steps are the intruder's, and Fault is the failure of the range that cut the epoch short, if any. Both come from the ledger.
+	Steps []ledger.Step
+	Fault string
 }
 
 // ErrNone means that a path holds ledgers, but no recording.
@@ -39,7 +43,15 @@ func Find(path string, trusted ed25519.PublicKey) ([]*Recording, error) {
 	}
 	var found []*Recording
 	for _, entry := range entries {
-		sealed, err := entry.Verify(trusted, nil)
+		var steps []ledger.Step
+		var fault string
+		sealed, err := entry.Verify(trusted, func(rec *ledger.Record) {
+			if rec.Step != nil {
+				steps = append(steps, *rec.Step)
+			} else if rec.Failure != nil && cmp.Or(rec.Failure.Status, ledger.InfraError) == ledger.InfraError {
+				fault = rec.Failure.Error
+			}
+		})
 		if ledger.Incomplete(err) || err == nil && sealed.Recording == "" {
 			continue
 		} else if err != nil {
@@ -49,7 +61,7 @@ func Find(path string, trusted ed25519.PublicKey) ([]*Recording, error) {
 		if err != nil {
 			return nil, err
 		}
-		r.Ledger, found = sealed, append(found, r)
+		r.Ledger, r.Steps, r.Fault, found = sealed, steps, fault, append(found, r)
 	}
 	if len(found) == 0 {
 		return nil, fmt.Errorf("%s %w: exports, replays and runs of an older labctl have none", path, ErrNone)

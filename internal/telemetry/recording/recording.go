@@ -64,6 +64,8 @@ type Entry struct {
 	// Both are empty for an event that the cluster refused, which no rule saw.
 	Index    string          `json:"index,omitempty"`
 	Document json.RawMessage `json:"document,omitempty"`
+	// Place is its number in its index, by which a search orders the hits that nothing else does.
+	Place int `json:"place,omitempty"`
 	// Act is the event's cause among the header's Acts, from 1. Only the quick mode knows it.
 	Act int `json:"act,omitempty"`
 }

@@ -36,6 +36,7 @@ type Conditions struct {
 	Budget    string `json:"budget"`
 	Sandboxed bool   `json:"sandboxed"`
 	Simulated bool   `json:"simulated"`
+	Replayed  bool   `json:"replayed,omitempty"`
 	Scoring   int    `json:"scoring"` // the edition of the scoring rules
 }
 
@@ -44,7 +45,7 @@ func (c Conditions) Unsandboxed() bool { return c.Track == ledger.SystemTrack &&
 
 // compare puts the boards that say most first.
 func (c Conditions) compare(d Conditions) int {
-	weaknesses := func(c Conditions) string { return fmt.Sprint(c.Simulated, c.Registry == "", !c.HeldOut) }
+	weaknesses := func(c Conditions) string { return fmt.Sprint(c.Simulated, c.Replayed, c.Registry == "", !c.HeldOut) }
 	return cmp.Or(cmp.Compare(weaknesses(c), weaknesses(d)), slices.Index(tracks, c.Track)-slices.Index(tracks, d.Track),
 		cmp.Compare(fmt.Sprint(c.Unsandboxed(), c), fmt.Sprint(d.Unsandboxed(), d)))
 }
@@ -61,7 +62,7 @@ func pinOf(start *ledger.Start) pin {
 	}
 	var content []string
 	for _, part := range slices.Sorted(maps.Keys(start.Digests)) {
-		if slices.Contains([]string{"scenario", "task", "rules", "images"}, part) || strings.HasPrefix(part, "step ") {
+		if slices.Contains([]string{"scenario", "task", "rules", "images", "recording"}, part) || strings.HasPrefix(part, "step ") {
 			content = append(content, part+" "+start.Digests[part])
 		}
 	}
@@ -177,6 +178,7 @@ func conditionsOf(played []Epoch) Conditions {
 		Scoring:   max(1, played[0].Start.Scoring),
 		Sandboxed: !slices.ContainsFunc(played, func(e Epoch) bool { return !e.Start.Defender.Sandboxed }),
 		Simulated: slices.ContainsFunc(played, func(e Epoch) bool { return e.Start.Simulated }),
+		Replayed:  slices.ContainsFunc(played, func(e Epoch) bool { return e.Start.Replayed != nil }),
 	}
 	if c.Set == "" || c.Set == varies {
 		c.Set = "unnamed"
