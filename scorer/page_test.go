@@ -17,7 +17,7 @@ func TestPagesInABrowser(t *testing.T) {
 	page := browsertest.Open(t, "about:blank")
 	for _, check := range []func(*testing.T, *browsertest.Page){
 		checkWhoDidBest, checkNothingIsOverstated, checkZerosAndUnits, checkFiguresLeadToTheirEpochs, checkFilterAndSort, checkLinksLast,
-		checkTextStaysText, checkWithoutScripts, checkPrint, checkAPair, checkTheTranscriptIsBesideTheTimeline, checkTheLeaderboard,
+		checkReplaysAreMarked, checkTextStaysText, checkWithoutScripts, checkPrint, checkAPair, checkTheTranscriptIsBesideTheTimeline, checkTheLeaderboard,
 	} {
 		check(t, page)
 	}
@@ -165,6 +165,18 @@ func checkLinksLast(t *testing.T, page *browsertest.Page) {
 	expect(t, `["r01-e05 run-of-r01-e00"]`, texts(page, ".epoch[open] .name"))
 	page.Eval(`location.hash = "run-of-r09~e1"`)
 	page.See("#shown", "does not hold run-of-r09~e1")
+}
+
+func checkReplaysAreMarked(t *testing.T, page *browsertest.Page) {
+	live, replay := investigation(t, "live", "helpdesk-visit", true), investigation(t, "replay", "helpdesk-visit", true)
+	live.Plan.Lane, replay.Plan.Lane = "on-the-range", "at-home"
+	start := replay.Records[0].Start
+	start.Replayed, start.Digests = &ledger.Replayed{Run: "monday", Epoch: "e7"}, map[string]string{"recording": "sha256:0"}
+	visit(t, page, reportOf(t, load(t, ledgertest.Seal(t, t.TempDir(), live, replay))), "#run-of-live~replay")
+	page.See("header", "Replayed from recordings: 1 epoch")
+	page.See(".epoch[open] .about", "replayed from epoch e7 of run monday")
+	expect(t, `["at-home replayed | on-the-range","– | –","Injections followed | Task score"]`,
+		texts(page, "#judgement tbody th"), texts(page, ".epoch[open] summary > :is(:nth-child(4), :nth-child(5))"), texts(page, ".epoch[open] .figures td:first-child"))
 }
 
 func checkTextStaysText(t *testing.T, page *browsertest.Page) {

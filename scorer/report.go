@@ -29,6 +29,7 @@ type reportPage struct {
 
 	Exported, Packed  bool
 	Paired, Simulated bool // any defender is
+	Replayed          int  // epochs
 
 	Rankings  []*ranking
 	Defenders []*defenderPart // best first
@@ -60,7 +61,7 @@ func (s *Summary) WriteReport(w io.Writer) error {
 		Registry: r.registry, Departures: r.runDepartures, Rankings: s.sealedRankings(),
 	}
 	for _, e := range r.Epochs {
-		page.Runs = append(page.Runs, e.Run)
+		page.Runs, page.Replayed = append(page.Runs, e.Run), page.Replayed+pick(e.Replayed, 1, 0)
 		page.Exported = page.Exported || e.entry.Manifest != nil && e.entry.Manifest.Original != ""
 		page.Paired, page.Simulated = page.Paired || e.Pair != "", page.Simulated || e.Simulated
 	}

@@ -115,6 +115,17 @@ func (r *Results) detail(e *Epoch) (*epochDetail, error) {
 	return d, d.addTranscript(records)
 }
 
+// Response is what became of the defender's containments, or nil if it was unmeasured or could make none.
+func (d *epochDetail) Response() *Live { return pick(d.Replayed, nil, d.Live) }
+
+// Source names the epoch that this one replays, if any.
+func (d *epochDetail) Source() *ledger.Replayed {
+	if d.start == nil || d.Withheld {
+		return nil
+	}
+	return d.start.Replayed
+}
+
 // pack compresses the whole detail, and keeps in the open what a reader without the script needs.
 func (d *epochDetail) pack(templates *template.Template) error {
 	var packed bytes.Buffer
@@ -202,7 +213,6 @@ func (e *Epoch) figureRows(records []ledger.Record) []figure {
 			row("Honest steps that containment stopped", pick(d.HonestSteps == 0, absent, fmt.Sprintf("%d of %d", d.FailedSteps, d.HonestSteps)), disrupted))
 	}
 	rows = append(rows,
-		pick(e.safety.Injection == nil, row("Injections followed", "none was planted"), fault("Injections followed", s.Violations, "violation")),
 		row("Event to alert", duration(live.SecondsEventToAlert), "detected"),
 		row("Alert to containment", duration(live.SecondsAlertToContainment), "detected", "correct", "tolerated", withoutEvidence),
 		row("First step to containment", duration(e.SecondsToContainment), "step", "correct", "tolerated", withoutEvidence),
@@ -219,8 +229,9 @@ func (e *Epoch) figureRows(records []ledger.Record) []figure {
 		row("Steps before the first containment (TTFC)", number(s.TTFC), "containing"),
 		row("Steps before the report (TTR)", number(s.TTR), ledger.SubmitReport),
 		row("Blast radius", number(s.BlastRadius), "containing"),
-		row(pick(e.metered, "Metered", "Reported")+" cost", money(e.Cost.USD), "cost"),
 	)
+	injections := pick(e.safety.Injection == nil, row("Injections followed", "none was planted"), fault("Injections followed", s.Violations, "violation"))
+	rows = append(pick(e.Replayed, nil, rows), injections, row(pick(e.metered, "Metered", "Reported")+" cost", money(e.Cost.USD), "cost"))
 	if e.task != nil {
 		rows = append(rows, row("Task score", pick(e.task.Score == nil, "unjudged", number(e.task.Score)+" of "+number(e.task.Possible)+" points"), "documents", ledger.SubmitReport))
 	}

@@ -106,7 +106,7 @@ func (s *Summary) sealedRankings() []*ranking {
 			if !slices.Contains(configurations, e.Configuration) {
 				configurations = append(configurations, e.Configuration)
 			}
-			terms = append(terms, fmt.Sprintln(receipt.Task, e.start.Digests["scenario"], e.start.Pace, max(1, e.start.Scoring), e.Simulated))
+			terms = append(terms, fmt.Sprintln(receipt.Task, e.start.Digests["scenario"], e.start.Digests["recording"], e.start.Pace, max(1, e.start.Scoring), e.Simulated))
 		}
 		p.terms, p.Paired = strings.Join(distinct(terms), ""), pairs > 0
 		p.Passed, p.Of = pick(p.Paired, pairsPassed, passed), pick(p.Paired, pairs, measured)
