@@ -71,3 +71,12 @@ func TestASmallCostIsNotShownAsNone(t *testing.T) {
 	// The total, and the cost of a pass.
 	expect(t, `[true,true]`, regexp.MustCompile(`>\$0\.003</span><small>\$0\.003 a pass<`).Match(page.Bytes()), regexp.MustCompile(`0\.003 +0\.003`).Match(table.Bytes()))
 }
+
+func TestAReplayEarnsNoCreditForContainingNothing(t *testing.T) {
+	for _, replayed := range []*ledger.Replayed{nil, {}} {
+		e := investigation(t, "quiet", "helpdesk-visit", true)
+		e.Records[0].Start.Replayed = replayed
+		page := reportOf(t, load(t, ledgertest.Seal(t, t.TempDir(), e)))
+		expect(t, encode([]any{replayed == nil}), strings.Contains(page, `data-name="Benign left alone`))
+	}
+}
