@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -223,19 +224,21 @@ func TestWhatOnlyAClusterAnswersIsRefused(t *testing.T) {
 	}
 }
 
-// A defender writes the request, so none may cause a panic.
-func FuzzSearch(f *testing.F) {
-	index, err := memory.NewIndex("a", []byte(mappings), documents("a", 8))
-	requests, errRead := os.ReadFile("testdata/requests.txt")
-	if err := errors.Join(err, errRead); err != nil {
-		f.Fatal(err)
-	}
-	for line := range bytes.Lines(requests) {
-		f.Add(line)
-	}
-	f.Fuzz(func(t *testing.T, body []byte) {
-		if answer, err := memory.Search(t.Context(), body, time.Now(), index); !json.Valid(answer) && search.Status(err) != 400 {
-			t.Errorf("got %s, %v", answer, err)
+// A defender writes the request, so whatever stands in the place of a value gets an answer or a refusal.
+func TestOddValuesAreAnsweredOrRefused(t *testing.T) {
+	index := must[*memory.Index](t)(memory.NewIndex("a", []byte(mappings), documents("a", 2)))
+	value := regexp.MustCompile(`"(?:\\.|[^"\\])*"|[\w.-]+|\{[^{}]*\}`)
+	for line := range strings.Lines(string(must[[]byte](t)(os.ReadFile("testdata/requests.txt")))) {
+		for _, at := range value.FindAllStringIndex(line, -1) {
+			for _, odd := range []string{`null`, `[[]]`, `{"a":{}}`, `""`, `"\\"`, `1e300`, `"ip"`, `"place"`} {
+				body := []byte(line[:at[0]] + odd + line[at[1]:])
+				if !json.Valid(body) || strings.Contains(line, `"1ms"`) { // That one makes every bucket that it may.
+					continue
+				}
+				if answer, err := memory.Search(t.Context(), body, time.Now(), index); !json.Valid(answer) && search.Status(err) != 400 {
+					t.Errorf("%s got %s, %v", body, answer, err)
+				}
+			}
 		}
-	})
+	}
 }

@@ -61,7 +61,7 @@ type Entry struct {
 	Email *detect.Email `json:"email,omitempty"`
 
 	// Document is an event as the cluster stored it, in the index named Index.
-	// Both are empty for an event that the cluster refused, which no rule saw.
+	// Both are empty for an event that the cluster refused.
 	Index    string          `json:"index,omitempty"`
 	Document json.RawMessage `json:"document,omitempty"`
 	// Place is its number in its index, by which a search orders the hits that nothing else does.
