@@ -15,6 +15,7 @@ import (
 
 	"github.com/elastic/go-elasticsearch/v8/esapi"
 
+	"labctl.invalid/labctl.git/detections/sigma"
 	"labctl.invalid/labctl.git/internal/search"
 	"labctl.invalid/labctl.git/inventory"
 )
@@ -206,6 +207,19 @@ func TestFiltersAndPlaceholdersOfOtherFilesApply(t *testing.T) {
 	e := must(must(Open(s.rng))(t).OpenEpoch(t.Context(), "e1"))(t)
 	send(t, s, "ws01", process("1", "wicked"), process("2", "wicked allowed"))
 	if got := poll(t, e); len(got) != 1 {
+		t.Errorf("alerts %q", got)
+	}
+}
+
+func TestARuleMayLieAtAShippedOnesPath(t *testing.T) {
+	s, shipped := newStore(t, inventory.AgentSensor), must(readRules(nil))(t).Rules
+	original := shipped[slices.IndexFunc(shipped, func(r *sigma.Rule) bool { return strings.Contains(r.Path, "linux_discovery") })]
+	t.Chdir(t.TempDir())
+	check(t, errors.Join(os.Mkdir(filepath.Dir(original.Path), 0o700), os.WriteFile(original.Path, []byte(commandRule("evil")), 0o600)))
+	must(s.LoadRules(t.Context(), inventory.Shipped, original.Path))(t)
+	e := must(s.OpenEpoch(t.Context(), "e1"))(t)
+	send(t, s, "ws01", process("1", "ip neigh"), process("2", "evil"))
+	if got := poll(t, e); !slices.Equal(got, []string{original.Title, "Runs evil"}) {
 		t.Errorf("alerts %q", got)
 	}
 }

@@ -31,21 +31,23 @@ func (s *Store) newRuleSet(digest string, entries []entry) (*ruleSet, error) {
 		return nil, err
 	}
 	var files []sigma.File
-	byPlace := map[string]*storedRule{}
+	unpaired := map[[2]string]*storedRule{} // by place and id: a user's file may have a shipped one's path
 	for _, e := range entries {
 		if e.File != nil {
 			files = append(files, sigma.File{Path: e.File.Path, Data: e.File.Data})
 		} else if e.Rule != nil {
-			byPlace[e.Place] = e.Rule
+			unpaired[[2]string{e.Place, e.Rule.ID}] = e.Rule
 		}
 	}
 	set := &ruleSet{digest: digest, rules: map[string]*storedRule{}, source: sigma.Parse(files...), queries: map[sigma.Hit]*compiled{}}
 	var active []*sigma.Rule
 	for _, parsed := range set.source.Rules {
-		rule := byPlace[placeOf(parsed)]
+		key := [2]string{placeOf(parsed), parsed.Key()}
+		rule := unpaired[key]
 		if rule == nil {
 			continue
 		}
+		delete(unpaired, key)
 		set.rules[rule.ID], active = rule, append(active, parsed)
 		for i, query := range rule.Queries {
 			at := slices.IndexFunc(layouts, func(l *sigma.Layout) bool { return l.Name() == query.Layout })
@@ -57,7 +59,7 @@ func (s *Store) newRuleSet(digest string, entries []entry) (*ruleSet, error) {
 			rule.Queries[i].Query = nil // The matcher works from the source.
 		}
 	}
-	if len(active) < len(byPlace) {
+	if len(unpaired) > 0 {
 		return nil, errIncomplete
 	}
 	set.matcher = layouts.Matcher(active)
