@@ -7,8 +7,11 @@ import (
 	"labctl.invalid/labctl.git/internal/telemetry/source"
 )
 
-// From manyEvents on, an epoch's views are most of labctl's memory.
-const manyEvents = 20_000
+// From manyEvents on an epoch's views are most of labctl's memory, and from manyRules on the matcher's tables are.
+const (
+	manyEvents = 20_000
+	manyRules  = 500
+)
 
 // stamp is what labctl adds to an event's document, under the key "labctl".
 type stamp struct {
@@ -31,7 +34,7 @@ type collector struct {
 	announced map[string]bool // the limits that have been reached
 
 	count     int    // events given a place
-	restoreGC func() // nil until the epoch has many events
+	restoreGC func() // nil until the epoch has many events or rules
 }
 
 // record is an event on its way into the epoch.
@@ -43,6 +46,9 @@ type record struct {
 
 func newCollector(e *Epoch) *collector {
 	c := &collector{epoch: e, client: e.store.client, known: map[string]bool{}, strings: map[string]string{}, announced: map[string]bool{}}
+	if len(e.detector.rules.rules) >= manyRules {
+		c.restoreGC = collectGarbageSooner()
+	}
 	for _, from := range e.store.sources {
 		c.readers = append(c.readers, newReader(c, from))
 	}
@@ -87,7 +93,7 @@ func (c *collector) admit(r record) {
 	r.doc["labctl"] = stamp{r.event.Origin, r.event.Host, r.event.Kind, c.count}
 	publish(c.epoch, &c.epoch.events, r.event)
 	c.epoch.backlog.add(unwritten{record: r})
-	if c.count == manyEvents {
+	if c.count == manyEvents && c.restoreGC == nil {
 		c.restoreGC = collectGarbageSooner()
 	}
 }

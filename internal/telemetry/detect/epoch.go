@@ -70,7 +70,8 @@ func (e *Epoch) open(ctx context.Context) error {
 	if err := e.store.client.DeleteIndices(ctx, e.store.epochsPrefix()+"*"); err != nil {
 		return err
 	}
-	e.detector, e.collector, e.backlog = newDetector(rules), newCollector(e), newBacklog(e)
+	e.detector, e.backlog = newDetector(rules), newBacklog(e)
+	e.collector = newCollector(e)
 	group, ctx := errgroup.WithContext(ctx)
 	for table, mappings := range map[Table]search.Object{Alerts: alertMappings(), Emails: recordMappings()} {
 		group.Go(func() error { return e.store.client.CreateIndex(ctx, e.Index(table), indexDefinition(mappings)) })

@@ -14,7 +14,7 @@ var largeEpochs struct {
 }
 
 // collectGarbageSooner keeps the heap small while a large epoch is open: its
-// views stay in use, and by default the heap grows to twice what is in use. The
+// views and rules stay in use, and by default the heap grows to twice what is in use. The
 // percentage is restored once every caller has called restore. GOGC overrides it.
 func collectGarbageSooner() (restore func()) {
 	if os.Getenv("GOGC") != "" {

@@ -26,6 +26,9 @@ type compiled struct {
 }
 
 func (s *Store) newRuleSet(digest string, entries []entry) (*ruleSet, error) {
+	if len(entries) >= manyRules {
+		defer collectGarbageSooner()()
+	}
 	layouts, err := sigma.LayoutsOf(s.rng)
 	if err != nil {
 		return nil, err
