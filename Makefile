@@ -64,7 +64,7 @@ test-live:
 	go test -count=1 -timeout 60m -run Conformance ./provision -live
 
 # Each figure in docs/performance.md beside its baseline. BENCH=Revert picks one.
-BENCH ?= Revert|Fleet|EventToIsolation|DetectionPass|Corpus|Cohort|VerifyMillion
+BENCH ?= Revert|Fleet|EventToIsolation|DetectionPass|Corpus|Backtest|Cohort|VerifyMillion
 bench:
 	@scripts/setup.sh demo
 	go test -p 1 -timeout 120m -run '^$$' -bench '^Benchmark($(BENCH))$$' -benchtime 1x \

@@ -42,6 +42,7 @@ const (
 	plain
 	quoted  // a JSON string whose escapes nothing has needed undone yet
 	literal // a JSON number or boolean
+	respelt // another spelling of the field before
 )
 
 func view(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
@@ -82,10 +83,27 @@ func (e *Event) join(prefix, key string) string {
 	return view(e.text[start:])
 }
 
-func (e *Event) unquote(text string) string {
+var escapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
+
+// unquote takes a string that endOfString has checked. The library would check it
+// again byte by byte, which was an eighth of a backtest, so it gets only those with a \u.
+func (e *Event) unquote(quoted string) string {
+	out := e.text
+	for rest := quoted[1 : len(quoted)-1]; ; {
+		at := strings.IndexByte(rest, '\\')
+		if at < 0 {
+			out = append(out, rest...)
+			break
+		}
+		if rest[at+1] == 'u' {
+			out, _ = jsontext.AppendUnquote(e.text, quoted) // Half a surrogate pair becomes U+FFFD.
+			break
+		}
+		out, rest = append(append(out, rest[:at]...), escapes[rest[at+1]]), rest[at+2:]
+	}
 	start := len(e.text)
-	e.text, _ = jsontext.AppendUnquote(e.text, unsafe.Slice(unsafe.StringData(text), len(text))) // The decoder has checked it.
-	return view(e.text[start:])
+	e.text = out
+	return view(out[start:])
 }
 
 func (e *Event) value(f *field) string {
@@ -150,7 +168,7 @@ func (e *Event) Map() map[string]any {
 		text := strings.Clone(e.value(f))
 		var value any = text
 		switch {
-		case f.kind == noValue:
+		case f.kind == noValue || f.kind == respelt:
 			continue
 		case f.kind == literal && (text == "true" || text == "false"):
 			value = text == "true"

@@ -15,6 +15,7 @@ import (
 	"strings"
 	"testing"
 	"testing/iotest"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 
@@ -83,6 +84,7 @@ func TestFieldsThatWindowsHoldsElsewhere(t *testing.T) {
 		{`{"Channel":"Microsoft-Windows-Windows Defender/Operational","EventID":1116,"Threat Name":"t"}`, "ThreatName", "t"},
 		{`{"Channel":"Microsoft-Windows-Sysmon/Operational","EventID":12,"EventType":"INFO","Message":"Registry object added:\r\nEventType: CreateKey\r\nUtcTime: 1"}`,
 			"EventType", "CreateKey,INFO"},
+		{`{"Channel":"Security","EventID":4688.0,"NewProcessName":"a","V":"2.0"}`, "EventID Image V", "4688,4688.0|a|2.0"},
 		{`{"EventType":"INFO","EventType":"SetValue","a":{"b":[1,{"c":true},null]}}`, "EventType a.b a.b.c a.*", "INFO,SetValue|1|true|1,true"},
 	} {
 		if got, err := read(strings.NewReader(c.text), strings.Fields(c.names)...); err != nil || !slices.Equal(got, []string{c.want}) {
@@ -155,7 +157,8 @@ func TestWhatIsNotUnderstoodIsAnError(t *testing.T) {
 		zipped(many)[:200]:                       "unexpected EOF",
 		`{"Id":1,"LogName":"L","Properties":[]}`: "f:1: event 1: this is Get-WinEvent's JSON",
 		`{"A":"` + strings.Repeat("x", 40<<20):   "f:1: event 1: the event is larger than the limit of 16 MiB",
-		strings.Repeat(`{"A":`, 20000):           "f:1: event 1: ",
+		strings.Repeat(`{"A":`, 200) + "1" + strings.Repeat("}", 200):                        "deeper than the limit of 100 levels",
+		strings.Repeat(`{"A":`, 20000):                                                       "f:1: event 1: ",
 		`{"` + strings.Repeat("k", 1<<20) + `":{` + strings.Repeat(`"a":1,`, 99) + `"a":1}}`: "the limit of 16 MiB",
 	} {
 		if _, err := read(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
@@ -179,25 +182,48 @@ func TestCancellingEndsAStuckRead(t *testing.T) {
 	}
 }
 
-// encoding/json is the judge of what is one object, and of its strings.
-func FuzzJSON(f *testing.F) {
-	for _, seed := range []string{`{"V":"a\u00e9\ud83d\ude00\\"}`, `{"V":"a",}`, `{"V":01}`, `{"V":"\x"}`, `{"V":tru}`, `{"V":[1,]}`, `{"V" "a"}`,
-		`{"V":-1.5e+3,"W":{"V":null}}`, "{\"V\":\"\t\"}", `{"\u0056":"a"}`, `{"V":[}`, `{"V":"\ud83d"}`, `{"EventData":{"Data":[{"#text":1},{"Name":""}]}}`} {
-		f.Add(seed)
+// agreesWithEncodingJSON holds the reader to the standard library, on what is one object and on its strings.
+func agreesWithEncodingJSON(t *testing.T, text string) {
+	if !strings.HasPrefix(text, `{"`) || !utf8.ValidString(text) || len(text) > 200 {
+		return
 	}
-	f.Fuzz(func(t *testing.T, text string) {
-		got, err := read(strings.NewReader(text), "V")
-		var event map[string]any
-		switch refusal := json.Unmarshal([]byte(text), &event); {
-		case !strings.HasPrefix(text, `{"`) || strings.ToValidUTF8(text, "") != text || strings.Count(text, "V")+strings.Count(text, `\u0056`) > 1:
-		case refusal != nil && !json.Valid([]byte(text)) && err == nil && len(got) == 1 && !strings.HasSuffix(strings.TrimSpace(text), "]"):
-			t.Errorf("took %q", text)
-		case refusal == nil && len(event) == 1 && event["V"] != nil:
-			if want, plain := event["V"].(string); err != nil || plain && got[0] != want {
-				t.Errorf("got %q, %v from %q", got, err, text)
+	got, err := read(strings.NewReader(text), "V")
+	var event map[string]json.RawMessage
+	var want string
+	switch valid := json.Unmarshal([]byte(text), &event) == nil; {
+	case !valid && err == nil && len(got) == 1 && !strings.HasSuffix(strings.TrimSpace(text), "]"):
+		t.Errorf("took %q", text)
+	case !valid || event["V"] == nil || strings.Count(text, "V")+strings.Count(text, `\u0056`) > 1:
+	case err != nil || json.Unmarshal(event["V"], &want) == nil && got[0] != want:
+		t.Errorf("got %q, %v from %q", got, err, text)
+	}
+}
+
+var jsonSeeds = []string{
+	`{"V":"a\u00e9\ud83d\ude00\\ and more than a word é","W":[true,false,null,{},[]]}`,
+	`{"V" : "\"\\u\/\b\f\n\r\t." , "N":[0,-1.5e+3,10,2.0]}`,
+	`{"\u0056":"half \ud83d","W":{"X":{"Y":""}}}`,
+	`{"EventData":{"Data":[{"#text":1},{"Name":""}]}}`,
+}
+
+func TestJSONWithSlips(t *testing.T) {
+	const slips = "{}[]\",:\\ \t\n\x00\x1f0-.eut#!"
+	for _, seed := range jsonSeeds {
+		for at := range seed {
+			agreesWithEncodingJSON(t, seed[:at])
+			agreesWithEncodingJSON(t, seed[:at]+seed[at+1:])
+			for _, slip := range slips {
+				agreesWithEncodingJSON(t, seed[:at]+string(slip)+seed[at:])
 			}
 		}
-	})
+	}
+}
+
+func FuzzJSON(f *testing.F) {
+	for _, seed := range jsonSeeds {
+		f.Add(seed)
+	}
+	f.Fuzz(agreesWithEncodingJSON)
 }
 
 // securityLog returns a real log that the EVTX library's module carries.

@@ -1,12 +1,9 @@
 package eventfile
 
 import (
-	"bytes"
 	"errors"
 	"slices"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // recognize works out what wrote the event, and names its fields to suit.
@@ -23,7 +20,7 @@ func (e *Event) recognize() error {
 	case e.Has("ChunkNumber") && e.Has("Payload"): // EvtxECmd
 		payload := e.First("Payload")
 		e.fields = slices.DeleteFunc(e.fields, func(f field) bool { return strings.HasPrefix(f.name, "Payload") })
-		if e.readValue(jsontext.NewDecoder(bytes.NewBufferString(payload), jsonOptions...), "") != nil {
+		if e.readValue(payload, 0, "", 0) < 0 {
 			return errors.New("its Payload is not JSON, as EvtxECmd writes it")
 		}
 		e.renameRecord("")
@@ -122,7 +119,7 @@ func (e *Event) completeWindows() {
 	e.alias("EventID", "EventId", "Id", "EventCode")
 	e.alias("Provider_Name", "SourceName", "ProviderName", "Provider")
 	e.alias("Computer", "Hostname", "MachineName", "ComputerName")
-	switch id := e.First("EventID"); {
+	switch id := strings.TrimSuffix(e.First("EventID"), ".0"); {
 	case id == "4688":
 		e.alias("Image", "NewProcessName")
 		e.alias("ParentImage", "ParentProcessName")

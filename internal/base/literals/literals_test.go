@@ -9,7 +9,7 @@ import (
 	"labctl.invalid/labctl.git/internal/base/literals"
 )
 
-// The largest set has more states than the table has rows.
+// The largest set has more states than the table has rows. Those with long literals are skipped through.
 func TestFindsWhatContainsFinds(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	word := func(alphabet string, most int) string {
@@ -19,18 +19,20 @@ func TestFindsWhatContainsFinds(t *testing.T) {
 		}
 		return string(text)
 	}
-	for _, size := range []int{0, 1, 30, 4000} {
+	for _, c := range []struct{ size, least int }{{0, 0}, {1, 0}, {30, 0}, {4000, 0}, {3, 0}, {5, 0}, {8, 1}, {5, 3}, {30, 5}, {30, 9}, {3, 30}} {
+		size := c.size
 		var list []string
 		for range size {
-			list = append(list, []string{"", literals.Start}[random.IntN(2)]+word("abc", 16)+[]string{"", literals.End}[random.IntN(2)])
+			list = append(list, []string{"", literals.Start}[random.IntN(2)]+word("abc", 16)+strings.Repeat("d", c.least)+[]string{"", literals.End}[random.IntN(2)])
 		}
 		list = slices.Compact(slices.Sorted(slices.Values(list)))
 		random.Shuffle(len(list), func(i, j int) { list[i], list[j] = list[j], list[i] })
 		set := literals.New(list)
 		for range 200 {
-			text := word("aAbBcC-", 12)
+			text := word("aAbBcCd-", 40)
 			if size > 0 {
-				text = text[:random.IntN(2)] + strings.ToValidUTF8(list[random.IntN(len(list))], "") + text[1:]
+				planted := strings.ToUpper(strings.ToValidUTF8(list[random.IntN(len(list))], ""))
+				text = text[:random.IntN(2)*random.IntN(len(text))] + planted + text[:random.IntN(2)*len(text)]
 			}
 			found := make([]bool, len(list))
 			set.Find(text, func(i int) { found[i] = true })

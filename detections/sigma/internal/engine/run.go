@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"hash/maphash"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -23,17 +24,31 @@ type Run struct {
 	values  []string // of the fields that have been read
 	queue   []int32
 	matches []int
+
+	search  uint64 // how many values have been searched for literals
+	seed    maphash.Seed
+	recent  [256]searched
+	tooLong searched
+}
+
+// maxRemembered is the length of the longest value whose literals are kept.
+const maxRemembered = 2048
+
+type searched struct {
+	field    int32 // from 1
+	value    []byte
+	literals []int32
 }
 
 type fieldState struct {
 	round    uint64
 	from, to int      // in values
-	found    []uint64 // by literal
+	found    []uint64 // by literal, the last search that found it
 }
 
 // NewRun returns the working memory for one goroutine.
 func (p *Program) NewRun() *Run {
-	r := &Run{program: p, marked: make([]uint64, len(p.triggers)), queued: make([]uint64, len(p.roots))}
+	r := &Run{program: p, seed: maphash.MakeSeed(), marked: make([]uint64, len(p.triggers)), queued: make([]uint64, len(p.roots))}
 	for _, f := range p.fields {
 		r.fields = append(r.fields, fieldState{found: make([]uint64, len(f.marks))})
 	}
@@ -78,27 +93,48 @@ func (r *Run) read(at int32) {
 		r.set(f.missing)
 	}
 	for _, value := range r.values[state.from:] {
-		if !isASCII(value) {
-			value = pattern.Fold(strings.ToValidUTF8(value, string(utf8.RuneError)))
+		for _, literal := range r.literalsIn(at, value) {
+			r.set(f.marks[literal])
 		}
-		f.literals.Find(value, func(literal int) {
-			if state.found[literal] != r.round {
-				state.found[literal] = r.round
-				r.set(f.marks[literal])
-			}
-		})
 	}
 }
 
+// literalsIn returns the field's literals that a value has. Logs repeat
+// themselves, so the answers for recent values are kept.
+func (r *Run) literalsIn(at int32, value string) []int32 {
+	known := &r.tooLong
+	if len(value) <= maxRemembered {
+		known = &r.recent[(maphash.String(r.seed, value)+uint64(at))%uint64(len(r.recent))]
+		if known.field == at+1 && string(known.value) == value {
+			return known.literals
+		}
+		known.field, known.value = at+1, append(known.value[:0], value...)
+	}
+	if !isASCII(value) {
+		value = pattern.Fold(strings.ToValidUTF8(value, string(utf8.RuneError)))
+	}
+	r.search++
+	known.literals = known.literals[:0]
+	found := r.fields[at].found
+	r.program.fields[at].literals.Find(value, func(literal int) {
+		if found[literal] != r.search {
+			found[literal], known.literals = r.search, append(known.literals, int32(literal))
+		}
+	})
+	return known.literals
+}
+
 func isASCII(text string) bool {
-	var all byte
-	for ; len(text) >= 8; text = text[8:] {
-		all |= text[0] | text[1] | text[2] | text[3] | text[4] | text[5] | text[6] | text[7]
+	var all uint64
+	for ; len(text) >= 8; text = text[8:] { // The compiler makes one load of these.
+		word := uint64(text[0]) | uint64(text[1])<<8 | uint64(text[2])<<16 | uint64(text[3])<<24 |
+			uint64(text[4])<<32 | uint64(text[5])<<40 | uint64(text[6])<<48 | uint64(text[7])<<56
+		all |= word
 	}
 	for i := range len(text) {
-		all |= text[i]
+		all |= uint64(text[i])
 	}
-	return all < utf8.RuneSelf
+	return all&0x8080808080808080 == 0
 }
 
 func (r *Run) set(marks []int32) {
