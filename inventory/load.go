@@ -114,6 +114,7 @@ func (l *rangeLoader) complete() {
 	l.siem()
 	l.fabric()
 	l.images()
+	l.ansible()
 }
 
 // name puts a name in lower case and checks it.

@@ -189,9 +189,7 @@ func (l *rangeLoader) extras(host string, h *Host) {
 		l.matches(at+".to", f.To, paths)
 		l.matches(at+".mode", f.Mode, fileModes)
 	}
-	for i := range h.Scripts {
-		l.file(fmt.Sprintf("%s.scripts[%d]", host, i), &h.Scripts[i])
-	}
+	l.files(host+".scripts", h.Scripts)
 }
 
 func (l *rangeLoader) flows() {

@@ -24,6 +24,7 @@ type Range struct {
 	Proxmox  *Proxmox  `yaml:"proxmox" json:"proxmox,omitempty" doc:"The cluster to build on. Without it the range runs on the local node."`
 	Fabric   *Fabric   `yaml:"fabric" json:"fabric,omitempty" doc:"A Terraform module for what lies around the VMs."`
 	Images   []Image   `yaml:"images" json:"images,omitempty" doc:"Media for the templates that Packer builds."`
+	Ansible  *Ansible  `yaml:"ansible" json:"ansible,omitempty" doc:"What all the hosts' Ansible roles share."`
 
 	// Path is the file that the range was read from.
 	Path string `yaml:"-" json:"-"`
@@ -88,6 +89,9 @@ type Host struct {
 	Node      string       `yaml:"node" json:"node,omitempty" doc:"Pins the VM to a Proxmox node. By default it goes where most memory is free."`
 	Files     []File       `yaml:"files" json:"files,omitempty" doc:"Files of yours, copied in after the roles are set up."`
 	Scripts   []string     `yaml:"scripts" json:"scripts,omitempty" doc:"Scripts of yours, run in order as the administrator after the files are in."`
+
+	Ansible       []AnsibleRole `yaml:"ansible" json:"ansible,omitempty" doc:"Ansible roles, applied in order after the scripts."`
+	AnsibleGroups []string      `yaml:"ansible_groups" json:"ansible_groups,omitempty" doc:"Further groups of the Ansible inventory that hold the host."`
 }
 
 // Has reports whether h has the role.

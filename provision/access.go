@@ -9,10 +9,8 @@ import (
 	"strings"
 	"sync"
 
-	"go.yaml.in/yaml/v3"
-
 	"labctl.invalid/labctl.git/internal/base/atomicfile"
-	"labctl.invalid/labctl.git/inventory"
+	"labctl.invalid/labctl.git/internal/guest/ansible"
 	"labctl.invalid/labctl.git/provision/internal/guestssh"
 )
 
@@ -77,7 +75,7 @@ func (r *Range) knownHosts(ctx context.Context, all Machines) (string, error) {
 }
 
 // AnsibleInventory returns an inventory in YAML, with a group for each role and
-// for linux and windows. It connects by an SSH configuration in the state folder.
+// system. It connects by an SSH configuration in the state folder.
 func (r *Range) AnsibleInventory(ctx context.Context) ([]byte, error) {
 	config, err := r.SSHConfig(ctx)
 	if err != nil {
@@ -87,28 +85,5 @@ func (r *Range) AnsibleInventory(ctx context.Context) ([]byte, error) {
 	if err := atomicfile.Write(configFile, config, 0o600); err != nil {
 		return nil, err
 	}
-	type group struct {
-		Vars     map[string]any            `yaml:"vars,omitempty"`
-		Hosts    map[string]map[string]any `yaml:"hosts,omitempty"`
-		Children map[string]group          `yaml:"children,omitempty"`
-	}
-	all := group{
-		Vars:  map[string]any{"ansible_ssh_common_args": "-F '" + strings.ReplaceAll(configFile, "'", `'\''`) + "'"},
-		Hosts: map[string]map[string]any{}, Children: map[string]group{},
-	}
-	for _, host := range r.spec.Hosts {
-		vars := map[string]any{"ansible_user": guestssh.User(host.OS.Windows()), "range_addresses": host.Addresses}
-		family := inventory.Role("linux")
-		if host.OS.Windows() {
-			family, vars["ansible_shell_type"] = "windows", "cmd"
-		}
-		all.Hosts[host.Name] = vars
-		for _, name := range append([]inventory.Role{family}, host.Roles...) {
-			if all.Children[string(name)].Hosts == nil {
-				all.Children[string(name)] = group{Hosts: map[string]map[string]any{}}
-			}
-			all.Children[string(name)].Hosts[host.Name] = nil
-		}
-	}
-	return yaml.Marshal(map[string]group{"all": all})
+	return ansible.Inventory(r.spec, configFile, guestssh.User)
 }

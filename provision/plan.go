@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"labctl.invalid/labctl.git/internal/base/progress"
+	"labctl.invalid/labctl.git/internal/guest/ansible"
 	"labctl.invalid/labctl.git/inventory"
 	"labctl.invalid/labctl.git/provision/internal/pve"
 )
@@ -46,6 +47,7 @@ type plan struct {
 	cluster *cluster
 	slots   []*slot
 	doomed  []*vm
+	roles   *ansible.Plan
 	changes []Change
 	// renew is set if the changes call for a new baseline.
 	renew bool
@@ -106,6 +108,10 @@ func (r *Range) Plan(ctx context.Context) ([]Change, error) {
 }
 
 func (r *Range) plan(ctx context.Context, s *state, c *cluster) (*plan, error) {
+	roles, err := ansible.Load(ctx, r.spec, r.dir)
+	if err != nil {
+		return nil, err
+	}
 	if err := readSnapshots(ctx, c.ours); err != nil {
 		return nil, err
 	}
@@ -117,6 +123,7 @@ func (r *Range) plan(ctx context.Context, s *state, c *cluster) (*plan, error) {
 	if err != nil {
 		return nil, err
 	}
+	p.roles = roles
 	for _, v := range p.doomed {
 		if reasons[v.mark.Host] == "" || v != c.find(v.mark.Host) {
 			p.add("remove", v.mark.Host, "VM %d on %s", v.ID, v.Node)
@@ -195,7 +202,7 @@ func unfit(s *state, c *cluster, host *inventory.Host, v *vm) string {
 
 // planKept lists the changes to the VMs that stay.
 func (r *Range) planKept(ctx context.Context, s *state, p *plan) error {
-	publicKey := r.publicKey()
+	publicKey, roles := r.publicKey(), p.roles.Wanted()
 	perHost := map[*slot]*plan{}
 	for _, sl := range p.slots {
 		perHost[sl] = &plan{}
@@ -214,6 +221,8 @@ func (r *Range) planKept(ctx context.Context, s *state, p *plan) error {
 			own.add("configure", name, "an earlier up did not finish")
 		} else if s.Software[name] != sl.fingerprint {
 			own.add("configure", name, "its roles, files or scripts, or what labctl installs for them, are not the baseline's")
+		} else if !slices.Equal(s.Roles[name], roles[name]) {
+			own.add("configure", name, "its Ansible roles, their variables or what they wait for are not the baseline's")
 		}
 		gaps, err := sl.vm.FenceGaps(ctx, r.fence(sl.vm.ID))
 		if err != nil {

@@ -25,8 +25,10 @@ type state struct {
 	// VMs maps VMIDs to hosts, from before a clone starts. It says where to
 	// look, and is never proof of ownership.
 	VMs map[int]string `json:"vms,omitempty"`
-	// Software holds each host's fingerprint as of the baseline.
-	Software map[string]string `json:"software,omitempty"`
+	// setUp is the baseline's.
+	setUp
+	// Unfinished is what the guests held when an Ansible role stopped an Up that was sealing.
+	Unfinished setUp `json:"unfinished,omitzero"`
 	// Sealing names the command that is about to make the VMs, as they are now,
 	// the baseline. No epoch can run meanwhile, so they hold no leftovers.
 	Sealing string `json:"sealing,omitempty"`

@@ -82,6 +82,10 @@ func (r *Range) rebuild(ctx context.Context, s *state, p *plan) error {
 	if err := r.buildable(p.cluster, p.slots); err != nil {
 		return err
 	}
+	if err := p.roles.CheckSyntax(ctx); err != nil {
+		return err
+	}
+	held := s.takeHeld()
 	if err := r.clear(ctx, s, p); err != nil {
 		return err
 	}
@@ -97,7 +101,7 @@ func (r *Range) rebuild(ctx context.Context, s *state, p *plan) error {
 	if err := r.awaitFirewall(ctx); err != nil {
 		return err
 	}
-	if err := r.configure(ctx, s, p, vms, restarted); err != nil {
+	if err := r.configure(ctx, s, p, vms, held, restarted); err != nil {
 		return err
 	}
 	if err := r.flush(ctx, vms); err != nil {
@@ -106,11 +110,7 @@ func (r *Range) rebuild(ctx context.Context, s *state, p *plan) error {
 	if err := r.seal(ctx, s, vms, byUp, false); err != nil {
 		return err
 	}
-	s.Software = map[string]string{}
-	for _, sl := range p.slots {
-		s.Software[sl.host.Name] = sl.fingerprint
-	}
-	s.Sealing, s.Dirty, s.NeedsRevert = "", "", false
+	s.setUp, s.Sealing, s.Dirty, s.NeedsRevert = p.wanted(), "", "", false
 	return s.save()
 }
 
@@ -160,7 +160,7 @@ func (r *Range) bringUp(ctx context.Context, vms []*vm) (map[string]bool, error)
 }
 
 // configure hands the guests to the software, and checks what it made of them.
-func (r *Range) configure(ctx context.Context, s *state, p *plan, vms []*vm, restarted map[string]bool) error {
+func (r *Range) configure(ctx context.Context, s *state, p *plan, vms []*vm, held setUp, restarted map[string]bool) error {
 	defer progress.Step(ctx, "setting up the guests")()
 	all, err := r.machinesOf(vms)
 	if err != nil {
@@ -173,13 +173,16 @@ func (r *Range) configure(ctx context.Context, s *state, p *plan, vms []*vm, res
 	var changed []string
 	for _, sl := range p.slots {
 		name := sl.host.Name
-		if sl.vm == nil || restarted[name] || s.Software[name] != sl.fingerprint || s.Sealing != "" ||
-			newForest && sl.host.Is(catalog.JoinsDomain) {
+		fingerprint, known := held.Software[name]
+		if sl.vm == nil || restarted[name] || !known || fingerprint != sl.fingerprint || newForest && sl.host.Is(catalog.JoinsDomain) {
 			changed = append(changed, name)
 		}
 	}
 	if err := r.software.Configure(ctx, all, changed); err != nil {
 		return fmt.Errorf("setting up the guests: %w", err)
+	}
+	if err := r.applyRoles(ctx, s, p, vms, p.roles.Without(held.Roles, changed)); err != nil {
+		return err
 	}
 	if err := each(vms, func(v *vm) error { return r.resume(ctx, v) }); err != nil {
 		return err

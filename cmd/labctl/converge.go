@@ -76,7 +76,11 @@ func upCommand(a *cli) *cobra.Command {
 		GroupID: groupRange,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withLab(cmd, app.Build, func(ctx context.Context, l *app.Lab) error {
+			spec, err := a.loadRangeAndRoles(cmd.Context())
+			if err != nil {
+				return err
+			}
+			return useLab(cmd.Context(), spec, app.Build, func(ctx context.Context, l *app.Lab) error {
 				changes, err := l.Up(ctx)
 				if err != nil {
 					return err

@@ -65,7 +65,7 @@ func validateCommand(a *cli) *cobra.Command {
 		GroupID: groupRange,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			spec, err := a.loadRange()
+			spec, err := a.loadRangeAndRoles(cmd.Context())
 			if err != nil {
 				if a.json {
 					_ = printJSON(cmd, object{"ok": false, "errors": messages(err)})

@@ -13,6 +13,7 @@ import (
 	"labctl.invalid/labctl.git/internal/app"
 	"labctl.invalid/labctl.git/internal/base/home"
 	"labctl.invalid/labctl.git/internal/base/yamlfile"
+	"labctl.invalid/labctl.git/internal/guest/ansible"
 	"labctl.invalid/labctl.git/internal/local/services"
 	"labctl.invalid/labctl.git/internal/telemetry/detect"
 	"labctl.invalid/labctl.git/inventory"
@@ -25,6 +26,19 @@ func (a *cli) loadRange() (*inventory.Range, error) {
 		err = fmt.Errorf("there is no range file %s; write one with 'labctl init', or name one with -f", a.file)
 	}
 	return r, badUsage(err)
+}
+
+// loadRangeAndRoles also looks for the Ansible roles that the file names.
+func (a *cli) loadRangeAndRoles(ctx context.Context) (*inventory.Range, error) {
+	spec, err := a.loadRange()
+	if err != nil || !slices.ContainsFunc(spec.Hosts, func(h inventory.Host) bool { return len(h.Ansible) > 0 }) {
+		return spec, err
+	}
+	dirs, err := home.Find()
+	if err != nil {
+		return nil, err
+	}
+	return spec, badUsage(ansible.Check(ctx, spec, dirs.Range(spec.Name)))
 }
 
 // rangeOrTemplate is loadRange for work that needs no VM. Without a range file
