@@ -40,6 +40,17 @@ func newAgent(g *Guests) agent {
 	return v
 }
 
+func (g *Guests) agentOf(host *inventory.Host) agent {
+	if host.Agent == inventory.AgentNone {
+		return noAgent{}
+	}
+	return g.agent
+}
+
+type noAgent struct{ ownSensor }
+
+func (noAgent) awaitFreshEvents(context.Context, remote.Machine, string) error { return nil }
+
 // ownSensor is part of labctl-guest, which the Linux roles install. It has no
 // server to enrol with.
 type ownSensor struct{ guests *Guests }

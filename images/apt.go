@@ -15,6 +15,10 @@ func aptOutput(ctx context.Context, name string, args ...string) string {
 	return string(output)
 }
 
+func ownAptSources(ctx context.Context) []string {
+	return aptSources(aptOutput(ctx, "apt-get", "indextargets", "--format", "$(ORIGIN) $(CODENAME) $(COMPONENT) $(REPO_URI)"))
+}
+
 // aptSources picks this machine's Debian 12 sources from lines of origin,
 // codename, component and address.
 func aptSources(targets string) []string {

@@ -196,7 +196,7 @@ func runMmdebstrap(ctx context.Context, work, logPath string, results *os.File) 
 		mode = "--mode=root"
 	}
 	proxies := aptProxies(aptOutput(ctx, "apt-config", "dump"))
-	sources := aptSources(aptOutput(ctx, "apt-get", "indextargets", "--format", "$(ORIGIN) $(CODENAME) $(COMPONENT) $(REPO_URI)"))
+	sources := ownAptSources(ctx)
 	cmd := exec.CommandContext(ctx, "mmdebstrap", slices.Concat([]string{mode}, debianArguments(), []string{debianSuite, "-"})...)
 	// A mirror's or a proxy's address may hold a password, so neither is an argument.
 	if len(sources) > 0 {

@@ -46,6 +46,8 @@ type Guests struct {
 	cacheDir  string
 	telemetry Telemetry
 	agent     agent
+	// forest sets the secrets of one of the other domains apart. It is empty for the first.
+	forest string
 
 	mu      sync.Mutex
 	program []byte // labctl-guest, once loaded
@@ -57,6 +59,15 @@ func NewGuests(options Options) *Guests {
 	g := &Guests{spec: options.Range, stateDir: options.StateDir, cacheDir: options.CacheDir, telemetry: options.Telemetry}
 	g.agent = newAgent(g)
 	return g
+}
+
+// in returns the guests as the set-up of a host's domain sees them, and the host among them.
+func (g *Guests) in(host *inventory.Host) (*Guests, *inventory.Host) {
+	if host.Domain == "" {
+		return g, host
+	}
+	view := &Guests{spec: g.spec.In(host.Domain), stateDir: g.stateDir, cacheDir: g.cacheDir, forest: host.Domain + " "}
+	return view, view.spec.Host(host.Name)
 }
 
 // stage orders steps across hosts: all finish one stage before any starts the next.
@@ -90,7 +101,7 @@ func (g *Guests) steps(host *inventory.Host) ([]step, error) {
 		return nil, err
 	}
 	own, err := ownSteps(sys, host)
-	return slices.Concat(steps, g.agent.steps(host), own), err
+	return slices.Concat(steps, g.agentOf(host).steps(host), g.internetSteps(host), own), err
 }
 
 // Fingerprint digests what Configure would put into a host, but for secrets.
@@ -116,9 +127,16 @@ func (g *Guests) Configure(ctx context.Context, all remote.Machines, changed []s
 		return err
 	}
 	for current := range stageCount {
-		err := onHosts(all, g.hostsIn(plans), func(m remote.Machine) error {
-			return runStage(ctx, m, plans[m.Host().Name], current)
-		})
+		work := func() error {
+			return onHosts(all, g.hostsIn(plans), func(m remote.Machine) error {
+				return runStage(ctx, m, plans[m.Host().Name], current)
+			})
+		}
+		if current == stageOwn && slices.ContainsFunc(g.hostsIn(plans), func(h *inventory.Host) bool { return len(h.Scripts) > 0 }) {
+			err = g.WithInternet(ctx, all, work)
+		} else {
+			err = work()
+		}
 		if err != nil {
 			return err
 		}
@@ -129,8 +147,10 @@ func (g *Guests) Configure(ctx context.Context, all remote.Machines, changed []s
 // plan returns the steps to take by host. The first controller may have come
 // back with a new forest, so when it changes the whole domain checks its join.
 func (g *Guests) plan(changed []string) (map[string][]step, error) {
-	first := g.firstDC()
-	rejoin := first != nil && slices.Contains(changed, first.Name)
+	rejoin := map[string]bool{}
+	for _, first := range g.firstDCs() {
+		rejoin[first.Domain] = slices.Contains(changed, first.Name)
+	}
 	plans := map[string][]step{}
 	for i := range g.spec.Hosts {
 		host := &g.spec.Hosts[i]
@@ -140,7 +160,7 @@ func (g *Guests) plan(changed []string) (map[string][]step, error) {
 			return nil, fmt.Errorf("%s: %w", host.Name, err)
 		case slices.Contains(changed, host.Name):
 			plans[host.Name] = steps
-		case rejoin && inDomain(host):
+		case rejoin[host.Domain] && catalog.HasTrait(host.Roles, catalog.InDomain):
 			plans[host.Name] = slices.DeleteFunc(steps, func(s step) bool { return s.stage != stageReplica && s.stage != stageMember })
 		}
 	}
@@ -175,11 +195,8 @@ func (g *Guests) Retire(ctx context.Context, all remote.Machines, host string) e
 	if err := g.agent.retire(ctx, host); err != nil {
 		return fmt.Errorf("removing the agent of %s: %w", host, err)
 	}
-	first := g.firstDC()
-	if first == nil || first.Name == host || all[first.Name] == nil {
-		return nil
-	}
-	return g.onSystems(all, []*inventory.Host{first}, func(sys system, m remote.Machine) error {
+	kept := slices.DeleteFunc(g.firstDCs(), func(first *inventory.Host) bool { return first.Name == host || all[first.Name] == nil })
+	return g.onSystems(all, kept, func(sys system, m remote.Machine) error {
 		if err := sys.forget(ctx, m, host); err != nil {
 			return fmt.Errorf("removing %s from the domain: %w", host, err)
 		}
@@ -203,6 +220,16 @@ func (g *Guests) firstDC() *inventory.Host {
 		return controllers[0]
 	}
 	return nil
+}
+
+// firstDCs returns the first controller of each domain.
+func (g *Guests) firstDCs() []*inventory.Host {
+	seen := map[string]bool{}
+	return g.hostsWhere(func(host *inventory.Host) bool {
+		first := catalog.HasTrait(host.Roles, catalog.ServesDirectory) && !seen[host.Domain]
+		seen[host.Domain] = seen[host.Domain] || first
+		return first
+	})
 }
 
 func inDomain(host *inventory.Host) bool {

@@ -67,16 +67,20 @@ func scriptStep(at stage, name, script string, vars variables, secrets func() (v
 }
 
 func (l linux) steps(host *inventory.Host) ([]step, error) {
-	steps := []step{l.baseStep(host)}
+	domain, member := l.in(host)
+	steps := []step{linux{domain}.baseStep(member)}
 	if host.Is(catalog.Routes) {
 		steps = append(steps, scriptStep(stageBase, "setting up the router", "router.sh",
 			variables{"firewall": firewall(l.spec), "dns": dnsConfig(l.spec), "dns_log": guest.DNSLog}, nil))
 	}
-	steps = append(steps, l.domainSteps(host)...)
+	steps = append(steps, linux{domain}.domainSteps(member)...)
 	for _, role := range catalog.RolesNamed(host.Roles) {
 		if role.LinuxScript != "" {
 			steps = append(steps, scriptStep(stageMember, "setting up the role "+role.Name, role.LinuxScript, variables{"name": host.Name}, nil))
 		}
+	}
+	if host.Agent == inventory.AgentNone {
+		return steps, nil
 	}
 	return append(steps, l.programSteps(host)...), nil
 }
@@ -122,7 +126,7 @@ func (l linux) programConfig(host *inventory.Host) guest.Config {
 		Intake: l.spec.SIEM.Intake.String(),
 		Hosts:  map[string]string{},
 		Audit:  l.spec.SIEM.Agent == inventory.AgentSensor,
-		Samba:  host.Is(catalog.ServesDirectory),
+		Samba:  catalog.HasTrait(host.Roles, catalog.ServesDirectory),
 		PLC:    host.Is(catalog.RunsProcess),
 	}
 	for _, other := range l.spec.Hosts {
@@ -203,7 +207,11 @@ func (linux) setClock(ctx context.Context, m remote.Machine, now time.Time) erro
 }
 
 func (linux) check(ctx context.Context, m remote.Machine, marker, probe string) (time.Time, error) {
-	args := append([]string{"sh", "-s", probe, linuxMarker(marker), programName}, roleServices(m.Host())...)
+	args := []string{"sh", "-s", probe, linuxMarker(marker)}
+	if m.Host().Agent != inventory.AgentNone {
+		args = append(args, programName)
+	}
+	args = append(args, roleServices(m.Host())...)
 	result, err := m.Agent(ctx, remote.Command{Args: args, Stdin: []byte(linuxFile("check.sh"))})
 	if err != nil {
 		return time.Time{}, err

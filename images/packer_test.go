@@ -61,6 +61,8 @@ func TestPackerAcceptsEveryTemplate(t *testing.T) {
 
 func TestWindowsAnswersNameTheSystemsDriversAndEdition(t *testing.T) {
 	for system, want := range map[inventory.OS][2]string{
+		inventory.Windows2019: {`E:\vioscsi\2k19\amd64`, "2"},
+		inventory.Windows10:   {`F:\NetKVM\w10\amd64`, "1"},
 		inventory.Windows2022: {`E:\vioscsi\2k22\amd64`, "2"},
 		inventory.Windows11:   {`F:\NetKVM\w11\amd64`, "1"},
 	} {

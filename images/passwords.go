@@ -1,6 +1,7 @@
 package images
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -32,8 +33,15 @@ type seedFile struct {
 
 // Password returns the password that a domain user, or the domain's
 // administrator, has in the baseline. ResetUser does not change what it returns.
+// An account of one of the other domains is named as user@domain.
 func (g *Guests) Password(user string) (string, error) {
 	user = strings.ToLower(user)
+	for _, first := range g.firstDCs() {
+		if name, found := strings.CutSuffix(user, "@"+cmp.Or(first.Domain, g.spec.Domain.Name)); found {
+			domain, _ := g.in(first)
+			return domain.Password(name)
+		}
+	}
 	if user != domainAdministrator {
 		if err := g.checkUser(user); err != nil {
 			return "", err
@@ -48,7 +56,7 @@ func (g *Guests) secret(purpose string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("reading the range's passwords: %w", err)
 	}
-	return derivePassword(seed, purpose), nil
+	return derivePassword(seed, g.forest+purpose), nil
 }
 
 func (g *Guests) checkUser(user string) error {

@@ -69,12 +69,15 @@ func (g *Guests) Check(ctx context.Context, m remote.Machine, marker string) err
 	if ahead := time.Until(clock); ahead > clockTolerance {
 		return fmt.Errorf("clock: %s ahead of the controller's", ahead.Round(time.Second))
 	}
+	if err := g.checkInternet(ctx, m); err != nil {
+		return fmt.Errorf("internet: %w", err)
+	}
 	if m.Host().Is(catalog.ShowsProcess) {
 		if err := plantstate.AwaitView(ctx, m); err != nil {
 			return fmt.Errorf("view: %w", err)
 		}
 	}
-	if err := g.agent.awaitFreshEvents(ctx, m, word); err != nil {
+	if err := g.agentOf(m.Host()).awaitFreshEvents(ctx, m, word); err != nil {
 		return fmt.Errorf("fresh event: %w", err)
 	}
 	return nil

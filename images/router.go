@@ -1,6 +1,7 @@
 package images
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"strings"
@@ -14,7 +15,7 @@ import (
 func sinkAddress(spec *inventory.Range) netip.Addr { return spec.Networks[0].Gateway() }
 
 // firewallLayout takes the range's networks, the router's addresses on them,
-// the management network, the flows' rules and the two log prefixes.
+// the management network, the rule for set-up, the flows' rules and the two log prefixes.
 const firewallLayout = `flush ruleset
 define range = { %s }
 define router = { %s }
@@ -30,7 +31,7 @@ table inet labctl {
 		ip saddr $range ip daddr $router tcp dport 80 accept
 		ip saddr $range ip daddr $router icmp type echo-request accept
 		ip saddr $range ip daddr $router goto deny
-	}
+%s	}
 	chain forward {
 		type filter hook forward priority filter; policy drop;
 		ct state established,related accept
@@ -71,8 +72,12 @@ func firewall(spec *inventory.Range) string {
 			fmt.Fprintf(&rules, "\t\tip saddr %s ip daddr %s %sgoto allow\n", addressMatch(spec, flow.From), addressMatch(spec, flow.To), ports)
 		}
 	}
+	setup := ""
+	if len(spec.SetupInternet) > 0 { // It matches nothing while the internet is closed.
+		setup = "\t\tip saddr $range ip daddr 127.0.0.1 ct status dnat accept\n"
+	}
 	return fmt.Sprintf(firewallLayout, strings.Join(networks, ", "), strings.Join(gateways, ", "),
-		spec.Proxmox.Management.CIDR, rules.String(), guest.FlowAllowed, guest.FlowDenied) + nat + "}"
+		spec.Proxmox.Management.CIDR, setup, rules.String(), guest.FlowAllowed, guest.FlowDenied) + nat + "}"
 }
 
 // addressMatch spells one end of a flow for nftables.
@@ -123,11 +128,11 @@ func dnsConfig(spec *inventory.Range) string {
 	for _, host := range spec.Hosts {
 		names := host.Name
 		if spec.Domain != nil {
-			names = host.Name + "." + spec.Domain.Name + "," + host.Name
+			names = host.Name + "." + cmp.Or(host.Domain, spec.Domain.Name) + "," + host.Name
 		}
 		lines = append(lines, fmt.Sprintf("host-record=%s,%s", names, host.Addresses[0]))
-		if host.Is(catalog.ServesDirectory) {
-			lines = append(lines, fmt.Sprintf("server=/%s/%s", spec.Domain.Name, host.Addresses[0]))
+		if catalog.HasTrait(host.Roles, catalog.ServesDirectory) {
+			lines = append(lines, fmt.Sprintf("server=/%s/%s", cmp.Or(host.Domain, spec.Domain.Name), host.Addresses[0]))
 		}
 	}
 	return strings.Join(lines, "\n")

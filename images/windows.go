@@ -34,7 +34,7 @@ const (
 	maxReboots = 4
 )
 
-// windows is the system of Windows Server and Windows 11 guests.
+// windows is the system of Windows guests.
 type windows struct{ *Guests }
 
 // fields are a PowerShell script's input.
@@ -111,7 +111,8 @@ func (w windows) steps(host *inventory.Host) ([]step, error) {
 		return nil
 	})
 	access := windowsStep(stageBase, "preparing SSH", "ssh.ps1", fields{}, nil)
-	steps := append([]step{access, base}, w.domainSteps(host)...)
+	domain, member := w.in(host)
+	steps := append([]step{access, base}, windows{domain}.domainSteps(member)...)
 	for _, role := range catalog.RolesNamed(host.Roles) {
 		if role.WindowsScript != "" {
 			steps = append(steps, windowsStep(stageMember, "setting up the role "+role.Name, role.WindowsScript, fields{"Name": host.Name}, nil))
@@ -203,10 +204,10 @@ func (windows) setClock(ctx context.Context, m remote.Machine, now time.Time) er
 
 // check also keeps what the guest says of its account and licence, for doctor and status.
 func (w windows) check(ctx context.Context, m remote.Machine, marker, probe string) (time.Time, error) {
-	host := m.Host()
+	domain, host := w.in(m.Host())
 	vars := fields{"Marker": marker, "Probe": probe, "Controller": host.Is(catalog.ServesDirectory)}
 	if inDomain(host) {
-		vars["Domain"] = w.spec.Domain.Name
+		vars["Domain"] = domain.spec.Domain.Name
 	}
 	printed, err := output(ctx, m, powerShell("check.ps1", vars))
 	if err != nil {

@@ -19,7 +19,7 @@ type Ansible struct {
 // AnsibleRole is one role to apply to a host.
 type AnsibleRole struct {
 	Role      string      `yaml:"role" json:"role" required:"true" doc:"A role in roles/ beside the range file, or wherever Ansible looks."`
-	VarsFiles []string    `yaml:"vars_files" json:"vars_files,omitempty" doc:"Files of variables for this role. They win over the range's."`
+	VarsFiles []string    `yaml:"vars_files" json:"vars_files,omitempty" doc:"Files of variables for this role. They win over the range's and the host's."`
 	Vars      AnsibleVars `yaml:"vars" json:"-" doc:"Variables for this role. They win over all the others."`
 	After     []string    `yaml:"after" json:"after,omitempty" doc:"What must be done first: HOST for all its roles, or HOST/ROLE."`
 

@@ -101,7 +101,8 @@ func (l *rangeLoader) complete() {
 	l.networks()
 	l.hosts()
 	l.flows()
-	l.domain()
+	l.setupInternet()
+	l.domains()
 	if !l.Has("rules") {
 		l.r.Rules = []string{Shipped}
 	}

@@ -3,6 +3,7 @@ package inventory
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,30 +23,66 @@ var (
 // maxContainers bounds the OUs, and the groups.
 const maxContainers = 2000
 
-func (l *rangeLoader) domain() {
-	d := l.r.Domain
-	if d == nil {
-		return
+func (l *rangeLoader) domains() {
+	if l.r.Domain == nil && l.Has("other_domains") {
+		l.Problemf("other_domains", "the first domain goes under domain")
 	}
-	d.Name = strings.TrimSuffix(d.Name, ".")
-	l.name("domain.name", &d.Name, domainNames)
+	var places, names []string
+	for i, d := range l.r.domains() {
+		places = append(places, fmt.Sprintf("other_domains[%d]", i-1))
+		places[0] = "domain"
+		d.Name = strings.TrimSuffix(d.Name, ".")
+		l.name(places[i]+".name", &d.Name, domainNames)
+		names = append(names, d.Name)
+	}
+	for i := range l.r.Hosts {
+		h, at := &l.r.Hosts[i], fmt.Sprintf("hosts[%d].domain", i)
+		if !l.Has(at) {
+			continue
+		}
+		if l.among(at, &h.Domain, "domain", names); !catalog.HasTrait(h.Roles, catalog.InDomain) {
+			l.Problemf(at, "a host needs the role dc or member to be in a domain")
+		}
+		if slices.Index(names, h.Domain) < 1 {
+			h.Domain = ""
+		}
+	}
+	// Events name a user without the domain, so no two domains share a user's name.
+	seen, users := map[string]string{}, map[string]string{}
+	for i, d := range l.r.domains() {
+		if l.once(seen, places[i]+".name", d.Name); slices.Index(names, d.Name) == i {
+			(&domainLoader{rangeLoader{l.Doc, l.r.In(d.Name)}, places[i], users}).domain()
+			l.once(seen, places[i]+".netbios", d.NetBIOS)
+		}
+	}
+}
+
+// domainLoader checks the domain of its range, which the file has at a place.
+type domainLoader struct {
+	rangeLoader
+	at    string
+	users map[string]string // those of the domains before
+}
+
+func (l *domainLoader) domain() {
+	d := l.r.Domain
 	label, _, _ := strings.Cut(d.Name, ".")
-	if l.Has("domain.netbios") {
-		l.matches("domain.netbios", d.NetBIOS, hostNames)
+	if l.Has(l.at + ".netbios") {
+		l.matches(l.at+".netbios", d.NetBIOS, hostNames)
 	}
 	d.NetBIOS = strings.ToUpper(cmp.Or(d.NetBIOS, label[:min(15, len(label))]))
 	if l.r.Host(d.NetBIOS) != nil {
-		l.Problemf("domain.netbios", "the NetBIOS name %s is a host's name too; set another", d.NetBIOS)
+		l.Problemf(l.at+".netbios", "the NetBIOS name %s is a host's name too; set another", d.NetBIOS)
 	}
 	controllers := l.r.HostsThat(catalog.ServesDirectory)
 	if len(controllers) == 0 {
-		l.Problemf("domain", "a domain needs a host with the role dc")
+		l.Problemf(l.at, "a domain needs a host with the role dc")
 	}
 	if slices.ContainsFunc(controllers, func(h *Host) bool { return h.OS.Windows() != controllers[0].OS.Windows() }) {
-		l.Problemf("domain", "its controllers must be all Windows or all Samba")
+		l.Problemf(l.at, "its controllers must be all Windows or all Samba")
 	}
 	if l.units(d); max(len(d.OUs), len(d.Groups)) > maxContainers {
-		l.Problemf("domain", "the limit is %d OUs and as many groups", maxContainers)
+		l.Problemf(l.at, "the limit is %d OUs and as many groups", maxContainers)
 		return
 	}
 	l.accounts(d)
@@ -53,7 +90,7 @@ func (l *rangeLoader) domain() {
 }
 
 // units checks the OUs and adds the outer ones that they imply, outer first.
-func (l *rangeLoader) units(d *Domain) {
+func (l *domainLoader) units(d *Domain) {
 	var all []string
 	for i, unit := range d.OUs {
 		path := ""
@@ -61,7 +98,7 @@ func (l *rangeLoader) units(d *Domain) {
 			if len(all) > maxContainers {
 				break
 			}
-			l.matches(fmt.Sprintf("domain.ous[%d]", i), part, directoryNames)
+			l.matches(fmt.Sprintf("%s.ous[%d]", l.at, i), part, directoryNames)
 			path = strings.TrimPrefix(path+"/"+part, "/")
 			if known := slices.IndexFunc(all, func(ou string) bool { return strings.EqualFold(ou, path) }); known >= 0 {
 				path = all[known]
@@ -74,17 +111,18 @@ func (l *rangeLoader) units(d *Domain) {
 }
 
 // accounts checks groups and users, which share one set of names in the directory.
-func (l *rangeLoader) accounts(d *Domain) {
-	names := map[string]string{}
+func (l *domainLoader) accounts(d *Domain) {
+	names := maps.Clone(l.users)
 	for i, group := range d.Groups {
-		at := fmt.Sprintf("domain.groups[%d]", i)
+		at := fmt.Sprintf("%s.groups[%d]", l.at, i)
 		l.matches(at, group, directoryNames)
 		l.once(names, at, group)
 	}
 	for i := range d.Users {
-		u, at := &d.Users[i], fmt.Sprintf("domain.users[%d]", i)
+		u, at := &d.Users[i], fmt.Sprintf("%s.users[%d]", l.at, i)
 		l.name(at+".name", &u.Name, userNames)
 		l.once(names, at+".name", u.Name)
+		l.users[u.Name] = at + ".name"
 		if slices.Contains([]string{"administrator", "guest", "krbtgt", "root", "labctl"}, u.Name) {
 			l.Problemf(at+".name", "the account %q is built in; choose another name", u.Name)
 		}
@@ -96,20 +134,20 @@ func (l *rangeLoader) accounts(d *Domain) {
 	}
 }
 
-func (l *rangeLoader) groups(owner string, groups []string) {
+func (l *domainLoader) groups(owner string, groups []string) {
 	for i := range groups {
 		l.among(fmt.Sprintf("%s.groups[%d]", owner, i), &groups[i], "group", l.r.Domain.Groups)
 	}
 }
 
-func (l *rangeLoader) shares(d *Domain, controllers []*Host) {
+func (l *domainLoader) shares(d *Domain, controllers []*Host) {
 	var servers []string
 	for _, h := range slices.Concat(controllers, l.r.HostsThat(catalog.JoinsDomain)) {
 		servers = append(servers, h.Name)
 	}
 	names := map[string]string{}
 	for i := range d.Shares {
-		s, at := &d.Shares[i], fmt.Sprintf("domain.shares[%d]", i)
+		s, at := &d.Shares[i], fmt.Sprintf("%s.shares[%d]", l.at, i)
 		l.matches(at+".name", s.Name, directoryNames)
 		if slices.Contains([]string{"global", "homes", "printers", "sysvol", "netlogon"}, strings.ToLower(s.Name)) {
 			l.Problemf(at+".name", "the share name %q is reserved", s.Name)

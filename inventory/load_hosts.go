@@ -38,6 +38,9 @@ func (l *rangeLoader) networks() {
 		}
 		if l.subnet(at+".cidr", n.CIDR, 30) {
 			l.apart(at+".cidr", n.CIDR, l.r.Networks[:i])
+			if router := n.Gateway(); !n.CIDR.Contains(router.Prev()) || !n.CIDR.Contains(router.Next()) {
+				l.Problemf(at+".router", "%s is no address that a host can have in %s", router, n.CIDR)
+			}
 		}
 	}
 }
@@ -73,6 +76,7 @@ func (l *rangeLoader) hosts() {
 		}
 		l.hardware(at, h)
 		l.roles(at, h)
+		l.standing(at, h)
 		if h.Is(catalog.Routes) {
 			l.routerAddresses(at, h)
 		} else {
@@ -135,9 +139,28 @@ func (l *rangeLoader) roles(at string, h *Host) {
 	}
 }
 
+// standing checks what a host is left out of.
+func (l *rangeLoader) standing(at string, h *Host) {
+	if h.Agent == AgentNone && h.Is(catalog.Routes|catalog.RunsProcess|catalog.ShowsProcess) {
+		l.Problemf(at+".agent", "a router, a PLC and an HMI run labctl-guest, and every epoch needs their events")
+	}
+	if h.Persistent && len(h.Roles) > 0 {
+		l.Problemf(at+".persistent", "a host with the role %s takes part in epochs, so it must be reverted", h.Roles[0])
+	}
+}
+
+func (l *rangeLoader) setupInternet() {
+	for i := range l.r.SetupInternet {
+		site := &l.r.SetupInternet[i]
+		if *site = strings.TrimPrefix(strings.ToLower(*site), "*."); *site != AllSites && !dnsName.MatchString(*site) {
+			l.Problemf(fmt.Sprintf("setup_internet[%d]", i), "got %.80q, want a site's DNS name, or %s", *site, AllSites)
+		}
+	}
+}
+
 func (l *rangeLoader) routerAddresses(at string, h *Host) {
 	if l.Has(at + ".address") {
-		l.Problemf(at+".address", "the router has the first address of every network; remove this key")
+		l.Problemf(at+".address", "the router has an address on every network, which networks[].router can set; remove this key")
 	}
 	h.Addresses = nil
 	for _, n := range l.r.Networks {

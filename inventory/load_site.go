@@ -196,8 +196,8 @@ func (l *rangeLoader) siem() {
 		}
 	}
 	for i, h := range l.r.Hosts {
-		if h.OS.Windows() && s.Agent == AgentSensor && l.r.Proxmox != nil {
-			l.Problemf(fmt.Sprintf("hosts[%d].os", i), "labctl's sensor runs on Linux alone; set siem.agent to defend or wazuh")
+		if h.OS.Windows() && h.Agent != AgentNone && s.Agent == AgentSensor && l.r.Proxmox != nil {
+			l.Problemf(fmt.Sprintf("hosts[%d].os", i), "labctl's sensor runs on Linux alone; set siem.agent to defend or wazuh, or the host's agent to none")
 		}
 	}
 	l.vendors(s)

@@ -9,12 +9,12 @@ import (
 	"labctl.invalid/labctl.git/internal/catalog"
 )
 
-// Host finds a host by its name in any letter case, short or qualified by the
-// range's domain. It returns nil if there is none.
+// Host finds a host by its name in any letter case, short or qualified by one of
+// the range's domains. It returns nil if there is none.
 func (r *Range) Host(name string) *Host {
 	name = strings.TrimSuffix(strings.ToLower(name), ".")
-	if r.Domain != nil {
-		name = strings.TrimSuffix(name, "."+r.Domain.Name)
+	if short, domain, qualified := strings.Cut(name, "."); qualified && slices.ContainsFunc(r.domains(), func(d *Domain) bool { return d.Name == domain }) {
+		name = short
 	}
 	for i := range r.Hosts {
 		if r.Hosts[i].Name == name {
@@ -22,6 +22,37 @@ func (r *Range) Host(name string) *Host {
 		}
 	}
 	return nil
+}
+
+func (r *Range) domains() []*Domain {
+	if r.Domain == nil {
+		return nil
+	}
+	all := []*Domain{r.Domain}
+	for i := range r.OtherDomains {
+		all = append(all, &r.OtherDomains[i])
+	}
+	return all
+}
+
+// In returns the range with one of its other domains in the place of the
+// first, for reading. For any other name, "" too, it returns r.
+func (r *Range) In(domain string) *Range {
+	i := slices.IndexFunc(r.OtherDomains, func(d Domain) bool { return d.Name == domain })
+	if i < 0 || r.Domain == nil || domain == r.Domain.Name {
+		return r
+	}
+	view := *r
+	view.Hosts, view.Domain, view.OtherDomains = slices.Clone(r.Hosts), &r.OtherDomains[i], slices.Clone(r.OtherDomains)
+	view.OtherDomains[i] = *r.Domain
+	for j := range view.Hosts {
+		if h := &view.Hosts[j]; h.Domain == domain {
+			h.Domain = ""
+		} else if h.Is(catalog.InDomain) {
+			h.Domain = r.Domain.Name
+		}
+	}
+	return &view
 }
 
 // Resolve returns the name under which tools and scores know a host, a user or

@@ -5,6 +5,7 @@
 package inventory
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 
@@ -24,7 +25,10 @@ type Range struct {
 	Proxmox  *Proxmox  `yaml:"proxmox" json:"proxmox,omitempty" doc:"The cluster to build on. Without it the range runs on the local node."`
 	Fabric   *Fabric   `yaml:"fabric" json:"fabric,omitempty" doc:"A Terraform module for what lies around the VMs."`
 	Images   []Image   `yaml:"images" json:"images,omitempty" doc:"Media for the templates that Packer builds."`
-	Ansible  *Ansible  `yaml:"ansible" json:"ansible,omitempty" doc:"What all the hosts' Ansible roles share."`
+
+	OtherDomains  []Domain `yaml:"other_domains" json:"other_domains,omitempty" doc:"Further domains, each a forest of its own. Epochs are played in the first."`
+	SetupInternet []string `yaml:"setup_internet" json:"setup_internet,omitempty" doc:"The sites that scripts and Ansible roles may fetch from during set-up, each with the names below it, or 'all'."`
+	Ansible       *Ansible `yaml:"ansible" json:"ansible,omitempty" doc:"What all the hosts' Ansible roles share."`
 
 	// Path is the file that the range was read from.
 	Path string `yaml:"-" json:"-"`
@@ -32,13 +36,17 @@ type Range struct {
 
 // Network is one VLAN with one IPv4 subnet.
 type Network struct {
-	Name string       `yaml:"name" json:"name" required:"true" doc:"The name that flows use."`
-	CIDR netip.Prefix `yaml:"cidr" json:"cidr" required:"true" doc:"An IPv4 subnet. Its first address is the router's."`
-	VLAN int          `yaml:"vlan" json:"vlan,omitempty" doc:"Pins the VLAN. By default a free one is taken from proxmox.vlans."`
+	Name   string       `yaml:"name" json:"name" required:"true" doc:"The name that flows use."`
+	CIDR   netip.Prefix `yaml:"cidr" json:"cidr" required:"true" doc:"An IPv4 subnet."`
+	Router netip.Addr   `yaml:"router" json:"router,omitzero" doc:"The router's address. The default is the subnet's first."`
+	VLAN   int          `yaml:"vlan" json:"vlan,omitempty" doc:"Pins the VLAN. By default a free one is taken from proxmox.vlans."`
 }
 
 // Gateway returns the router's address on n.
-func (n Network) Gateway() netip.Addr { return n.CIDR.Addr().Next() }
+func (n Network) Gateway() netip.Addr { return cmp.Or(n.Router, n.CIDR.Addr().Next()) }
+
+// AllSites, in [Range.SetupInternet], stands for every site with a public address.
+const AllSites = "all"
 
 // Outside is the destination of a flow that leaves the range by the router's uplink.
 const Outside = "outside"
@@ -69,19 +77,23 @@ type OS string
 const (
 	Debian12    OS = "debian-12"
 	Ubuntu2404  OS = "ubuntu-24.04"
+	Windows2019 OS = "windows-2019"
 	Windows2022 OS = "windows-2022"
+	Windows10   OS = "windows-10"
 	Windows11   OS = "windows-11"
 )
 
 // Windows reports whether o is a version of Windows.
-func (o OS) Windows() bool { return o == Windows2022 || o == Windows11 }
+func (o OS) Windows() bool {
+	return slices.Contains([]OS{Windows2019, Windows2022, Windows10, Windows11}, o)
+}
 
 // Host is one VM.
 type Host struct {
 	Name      string       `yaml:"name" json:"name" required:"true" doc:"The host name: up to 15 letters, digits and hyphens."`
 	Roles     []Role       `yaml:"roles" json:"roles,omitempty" enum:"$role" doc:"What labctl sets the host up as."`
-	Addresses []netip.Addr `yaml:"address" json:"address" doc:"One address or a list, each on a NIC of its own. The router has the first address of every network."`
-	OS        OS           `yaml:"os" json:"os" enum:"debian-12,ubuntu-24.04,windows-2022,windows-11" doc:"The default is debian-12."`
+	Addresses []netip.Addr `yaml:"address" json:"address" doc:"One address or a list, each on a NIC of its own. The router takes none."`
+	OS        OS           `yaml:"os" json:"os" enum:"debian-12,ubuntu-24.04,windows-2019,windows-2022,windows-10,windows-11" doc:"The default is debian-12."`
 	Template  string       `yaml:"template" json:"template,omitempty" doc:"The name or VMID of a template of your own. The default is labctl's for the os."`
 	Cores     int          `yaml:"cores" json:"cores" doc:"The default is 1, or 2 for Windows."`
 	Memory    Size         `yaml:"memory" json:"memory" doc:"Such as 4G, or 4096 in MiB. The default is 512M for Debian, 2G for Ubuntu and 4G for Windows."`
@@ -90,15 +102,26 @@ type Host struct {
 	Files     []File       `yaml:"files" json:"files,omitempty" doc:"Files of yours, copied in after the roles are set up."`
 	Scripts   []string     `yaml:"scripts" json:"scripts,omitempty" doc:"Scripts of yours, run in order as the administrator after the files are in."`
 
+	Domain     string `yaml:"domain" json:"domain,omitempty" doc:"For a dc or member: one of other_domains, in place of the range's domain."`
+	Agent      Agent  `yaml:"agent" json:"agent,omitempty" enum:"none" blank:"for the range's agent" doc:"With 'none' the host reports nothing, and no scenario uses it."`
+	Persistent bool   `yaml:"persistent" json:"persistent,omitempty" doc:"Leaves a host without roles out of reverts, so that it keeps what it holds."`
+
 	Ansible       []AnsibleRole `yaml:"ansible" json:"ansible,omitempty" doc:"Ansible roles, applied in order after the scripts."`
+	AnsibleVars   AnsibleVars   `yaml:"ansible_vars" json:"-" doc:"Variables for all of the host's Ansible roles. They win over the range's."`
 	AnsibleGroups []string      `yaml:"ansible_groups" json:"ansible_groups,omitempty" doc:"Further groups of the Ansible inventory that hold the host."`
 }
 
 // Has reports whether h has the role.
 func (h *Host) Has(role Role) bool { return slices.Contains(h.Roles, role) }
 
-// Is reports whether one of h's roles has any of the catalog's traits.
-func (h *Host) Is(traits catalog.Trait) bool { return catalog.HasTrait(h.Roles, traits) }
+// Is reports whether one of h's roles has any of the catalog's traits. A host
+// of another domain is no controller or member, but in the range that [Range.In] returns.
+func (h *Host) Is(traits catalog.Trait) bool {
+	if h.Domain != "" {
+		traits &^= catalog.InDomain
+	}
+	return catalog.HasTrait(h.Roles, traits)
+}
 
 // File is a file of the user's that is copied into a guest.
 type File struct {
@@ -134,7 +157,7 @@ type Share struct {
 
 // Image names the media that Packer builds one system's template from.
 type Image struct {
-	OS         OS                `yaml:"os" json:"os" required:"true" enum:"ubuntu-24.04,windows-2022,windows-11" doc:"The system to build."`
+	OS         OS                `yaml:"os" json:"os" required:"true" enum:"ubuntu-24.04,windows-2019,windows-2022,windows-10,windows-11" doc:"The system to build."`
 	ISO        string            `yaml:"iso" json:"iso" required:"true" doc:"The installer as a Proxmox volume, such as local:iso/server.iso."`
 	VirtIO     string            `yaml:"virtio_iso" json:"virtio_iso,omitempty" doc:"Windows: the virtio-win ISO as a Proxmox volume."`
 	Media      string            `yaml:"media" json:"media,omitempty" doc:"Windows: a folder with the OpenSSH, Cloudbase-Init and Sysmon installers."`

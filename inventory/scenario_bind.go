@@ -117,7 +117,7 @@ func candidatesFor(part string, r *Range) (names []string) {
 		case "hmi":
 			fits = fits && host.Has(RoleMember)
 		}
-		if fits {
+		if fits && host.Domain == "" && host.Agent != AgentNone {
 			names = append(names, host.Name)
 		}
 	}

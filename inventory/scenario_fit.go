@@ -75,7 +75,15 @@ func (f scenarioFit) step(path string, step *ScenarioStep) {
 }
 
 func (f scenarioFit) host(path string, name *string, trait catalog.Trait) {
-	if f.resolve(reference{path: path, kind: catalog.Host, name: name}) && !f.Host(*name).Is(trait) {
+	if !f.resolve(reference{path: path, kind: catalog.Host, name: name}) {
+		return
+	}
+	switch host := f.Host(*name); {
+	case host.Agent == AgentNone:
+		f.doc.Problemf(path, "%s has no agent, so no defender could see the step", *name)
+	case host.Domain != "" && trait == catalog.JoinsDomain:
+		f.doc.Problemf(path, "%s is in %s, and epochs are played in %s", *name, host.Domain, f.Domain.Name)
+	case !host.Is(trait):
 		role := catalog.Roles[slices.IndexFunc(catalog.Roles, func(role catalog.Role) bool { return role.Traits&trait != 0 })]
 		f.doc.Problemf(path, "the step needs a host with the role %s, which %s lacks", role.Name, *name)
 	}

@@ -83,6 +83,7 @@ const (
 	AgentSensor Agent = "sensor" // labctl's own, for Linux guests
 	AgentDefend Agent = "defend" // Elastic Agent with Elastic Defend
 	AgentWazuh  Agent = "wazuh"
+	AgentNone   Agent = "none" // for a single host
 )
 
 // SIEM says where telemetry goes.

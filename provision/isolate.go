@@ -55,18 +55,22 @@ func (r *Range) Isolate(ctx context.Context, host string) error {
 
 // Release puts back the NICs that Isolate moved, exactly as they were. It may be repeated.
 func (r *Range) Release(ctx context.Context, host string) error {
-	err := r.rewire(ctx, host, func(v *vm) (pve.Config, map[string]string) {
-		want, released := pve.Config{}, v.released()
-		for _, key := range v.rangeNICs() {
-			want[key] = released[key]
-		}
-		// The record stays, since the write may yet turn out to be pending.
-		return want, v.mark.Before
-	})
-	if err != nil {
+	if err := r.rewire(ctx, host, asReleased); err != nil {
 		return fmt.Errorf("releasing %s: %w", host, err)
 	}
 	return nil
+}
+
+// wiring returns the NICs that a VM is to have, and the record of what they were before isolation.
+type wiring func(*vm) (want pve.Config, before map[string]string)
+
+func asReleased(v *vm) (pve.Config, map[string]string) {
+	want, released := pve.Config{}, v.released()
+	for _, key := range v.rangeNICs() {
+		want[key] = released[key]
+	}
+	// The record stays, since the write may yet turn out to be pending.
+	return want, v.mark.Before
 }
 
 // Isolated asks Proxmox whether the host is isolated.
@@ -75,9 +79,7 @@ func (r *Range) Isolated(ctx context.Context, host string) (bool, error) {
 	return err == nil && v.isolated(), err
 }
 
-// rewire writes the NICs that decide returns, together with the record of what
-// they were, and reads them back.
-func (r *Range) rewire(ctx context.Context, host string, decide func(*vm) (want pve.Config, before map[string]string)) error {
+func (r *Range) rewire(ctx context.Context, host string, decide wiring) error {
 	r.busy.RLock()
 	defer r.busy.RUnlock()
 	if err := r.becomeWriter(ctx); err != nil {
@@ -90,6 +92,11 @@ func (r *Range) rewire(ctx context.Context, host string, decide func(*vm) (want 
 	if v.config["sshkeys"] == "" || len(v.rangeNICs()) == 0 {
 		return fmt.Errorf("it is on no range network: %w", ErrNotUp)
 	}
+	return r.setNICs(ctx, v, decide)
+}
+
+// setNICs writes the NICs together with their record, and reads them back.
+func (r *Range) setNICs(ctx context.Context, v *vm, decide wiring) error {
 	return r.limited(ctx, "host "+v.mark.Host, 1, func() error {
 		return v.change(ctx, func() error {
 			want, before := decide(v)

@@ -90,7 +90,7 @@ func (r *Range) settings(m mark, publicKey string) pve.Config {
 		want["nameserver"] = r.spec.NetworkOf(host.Addresses[0]).Gateway().String()
 	}
 	if r.spec.Domain != nil {
-		want["searchdomain"] = r.spec.Domain.Name
+		want["searchdomain"] = cmp.Or(host.Domain, r.spec.Domain.Name)
 	}
 	if shunsGenerationID(host) {
 		want["vmgenid"] = "0" // inherited from the template, since only root may write it
@@ -119,7 +119,7 @@ func (r *Range) settings(m mark, publicKey string) pve.Config {
 // shunsGenerationID reports whether a host must run without a VM generation ID.
 // A rollback renews the ID, and a Windows controller then drops its RID pool and SYSVOL.
 func shunsGenerationID(host *inventory.Host) bool {
-	return host.OS.Windows() && host.Is(catalog.ServesDirectory)
+	return host.OS.Windows() && catalog.HasTrait(host.Roles, catalog.ServesDirectory)
 }
 
 func hasGenerationID(config pve.Config) bool { return cmp.Or(config["vmgenid"], "0") != "0" }

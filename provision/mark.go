@@ -29,6 +29,7 @@ type mark struct {
 	VMID     int          `json:"vmid"`
 	OS       inventory.OS `json:"os"`
 	Template string       `json:"template"`
+	NoAgent  bool         `json:"no_agent,omitempty"`
 	// VLANs and Quarantine are claims, which other ranges respect.
 	VLANs      map[string]int `json:"vlans,omitempty"`
 	Quarantine int            `json:"quarantine,omitempty"`

@@ -153,6 +153,7 @@ func (r *Range) match(c *cluster, keep func(*inventory.Host, *vm) bool) *plan {
 	for i := range r.spec.Hosts {
 		host := &r.spec.Hosts[i]
 		sl := &slot{host: host, mark: mark{Version: markVersion, Owner: r.owner(), Range: r.spec.Name, Host: host.Name, OS: host.OS}}
+		sl.mark.NoAgent = host.Agent == inventory.AgentNone
 		if v := c.find(host.Name); v != nil && keep(host, v) {
 			sl.vm, sl.node, sl.mark.VMID, sl.mark.Template = v, v.Node, v.ID, v.mark.Template
 		}
@@ -190,6 +191,8 @@ func unfit(s *state, c *cluster, host *inventory.Host, v *vm) string {
 	switch {
 	case v.mark.OS != host.OS:
 		return fmt.Sprintf("it runs %s", v.mark.OS)
+	case v.mark.NoAgent != (host.Agent == inventory.AgentNone):
+		return "it is to gain or lose its agent"
 	case template != "" && template != v.mark.Template:
 		return fmt.Sprintf("it was cloned from %s", v.mark.Template)
 	case host.Node != "" && host.Node != v.Node:

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -37,8 +38,8 @@ type Timing struct {
 	Total  time.Duration
 }
 
-// Revert returns every VM to a snapshot, which also ends any isolation, and
-// checks the result as Verify does. The range is dirty from the first write
+// Revert returns every VM but the persistent ones to a snapshot, ends any isolation,
+// and checks the result as Verify does. The range is dirty from the first write
 // until the checks pass.
 func (r *Range) Revert(ctx context.Context, name string) (timing Timing, err error) {
 	name = cmp.Or(name, Baseline)
@@ -65,14 +66,15 @@ func (r *Range) revert(ctx context.Context, s *state, name string) (t Timing, _ 
 	if err != nil {
 		return t, err
 	}
-	if err := cmp.Or(whole(vms, name, r.shape(vms)), c.canRollBack(vms, name)); err != nil {
+	reverted := r.reverted(vms)
+	if err := cmp.Or(whole(vms, name, r.shape(vms)), c.canRollBack(reverted, name)); err != nil {
 		return t, err
 	}
-	defer progress.Step(ctx, "reverting %d VMs to %s", len(vms), name)()
+	defer progress.Step(ctx, "reverting %d VMs to %s", len(reverted), name)()
 	if err := s.markDirty("a revert to " + name + " has not finished"); err != nil {
 		return t, err
 	}
-	marker := r.markAll(ctx, vms)
+	marker := r.markAll(ctx, reverted)
 	lap(&t.Mark, time.Now())
 	rolledBack, err := r.restoreAll(ctx, vms, name)
 	lap(&t.Rollback, rolledBack)
@@ -84,6 +86,11 @@ func (r *Range) revert(ctx context.Context, s *state, name string) (t Timing, _ 
 	lap(&t.Verify, time.Now())
 	return t, err
 }
+
+func (r *Range) persistent(v *vm) bool { return r.spec.Host(v.mark.Host).Persistent }
+
+// reverted leaves out the persistent VMs. The router is never one.
+func (r *Range) reverted(vms []*vm) []*vm { return slices.DeleteFunc(slices.Clone(vms), r.persistent) }
 
 // markAll leaves a new marker in every guest that takes it. One that is stopped
 // or broken needs the revert all the more, so that is no failure.
@@ -111,6 +118,12 @@ func (r *Range) markAll(ctx context.Context, vms []*vm) string {
 func (r *Range) restoreAll(ctx context.Context, vms []*vm, name string) (rolledBack time.Time, _ error) {
 	var mu sync.Mutex
 	err := each(vms, func(v *vm) error {
+		if r.persistent(v) {
+			if err := r.setNICs(ctx, v, asReleased); err != nil {
+				return err
+			}
+			return r.boot(ctx, v)
+		}
 		if err := r.rollBack(ctx, v, name); err != nil {
 			return err
 		}
@@ -173,7 +186,7 @@ func (r *Range) Verify(ctx context.Context) error {
 		if s.NeedsRevert {
 			return fmt.Errorf("the range is dirty until labctl revert passes: %s", s.Dirty)
 		}
-		name := cmp.Or(vms[0].config["parent"], Baseline)
+		name := cmp.Or(r.reverted(vms)[0].config["parent"], Baseline)
 		if err := whole(vms, name, r.shape(vms)); err != nil {
 			return s.conclude(err)
 		}
@@ -197,7 +210,7 @@ func (r *Range) checkAll(ctx context.Context, vms []*vm, snapshot, marker string
 		guest, seen := make(chan error), *v
 		go func() { guest <- r.checkGuest(ctx, &seen, marker, booted) }()
 		err := cmp.Or(r.checkVM(ctx, v, publicKey), r.checkFence(ctx, v))
-		if at := v.config["parent"]; err == nil && at != snapshot {
+		if at := v.config["parent"]; err == nil && at != snapshot && !r.persistent(v) {
 			err = fmt.Errorf("snapshot: the VM runs from %s, not %s", cmp.Or(at, "none"), snapshot)
 		}
 		if err != nil {

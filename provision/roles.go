@@ -37,7 +37,7 @@ func (s *state) takeHeld() setUp {
 
 // applyRoles runs the Ansible roles that the guests lack. If one fails in guests
 // that have no baseline to go back to, the next Up goes on from there.
-func (r *Range) applyRoles(ctx context.Context, s *state, p *plan, vms []*vm, held ansible.Applied) error {
+func (r *Range) applyRoles(ctx context.Context, s *state, p *plan, vms []*vm, all Machines, held ansible.Applied) error {
 	if !slices.ContainsFunc(p.slots, func(sl *slot) bool { return len(sl.host.Ansible) > 0 }) {
 		return nil
 	}
@@ -49,7 +49,17 @@ func (r *Range) applyRoles(ctx context.Context, s *state, p *plan, vms []*vm, he
 	if accounts, ok := r.software.(interface{ Password(string) (string, error) }); ok {
 		access.Password = accounts.Password
 	}
-	held, err = p.roles.Apply(ctx, held, access)
+	apply := func() (err error) {
+		held, err = p.roles.Apply(ctx, held, access)
+		return err
+	}
+	if guests, ok := r.software.(interface {
+		WithInternet(context.Context, Machines, func() error) error
+	}); ok {
+		err = guests.WithInternet(ctx, all, apply)
+	} else {
+		err = apply()
+	}
 	if err != nil && s.Sealing == byUp && r.flush(ctx, vms) == nil {
 		s.Unfinished = setUp{p.wanted().Software, held}
 		return errors.Join(err, s.save())

@@ -47,7 +47,7 @@ func (r *Range) Templates(ctx context.Context) ([]Template, error) {
 			continue
 		}
 		t := Template{Name: v.config["name"], VMID: v.ID, Node: v.Node}
-		for _, system := range []inventory.OS{inventory.Debian12, inventory.Ubuntu2404, inventory.Windows2022, inventory.Windows11} {
+		for _, system := range []inventory.OS{inventory.Debian12, inventory.Ubuntu2404, inventory.Windows2019, inventory.Windows2022, inventory.Windows10, inventory.Windows11} {
 			if v.standsFor(system) {
 				t.OS = system
 			}

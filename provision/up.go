@@ -119,7 +119,7 @@ func (r *Range) clear(ctx context.Context, s *state, p *plan) error {
 	kept := p.kept()
 	rollBack := s.Sealing == "" && len(kept) > 0
 	if rollBack {
-		if err := p.cluster.canRollBack(kept, Baseline); err != nil {
+		if err := p.cluster.canRollBack(r.reverted(kept), Baseline); err != nil {
 			return err
 		}
 	}
@@ -133,8 +133,13 @@ func (r *Range) clear(ctx context.Context, s *state, p *plan) error {
 		s.Sealing = byUp
 		return s.save()
 	}
-	defer progress.Step(ctx, "returning %d VMs to the old baseline", len(kept))()
-	return each(kept, func(v *vm) error { return r.rollBack(ctx, v, Baseline) })
+	defer progress.Step(ctx, "returning %d VMs to the old baseline", len(r.reverted(kept)))()
+	return each(kept, func(v *vm) error {
+		if r.persistent(v) {
+			return r.setNICs(ctx, v, asReleased)
+		}
+		return r.rollBack(ctx, v, Baseline)
+	})
 }
 
 // bringUp leaves every VM running as declared, and returns the hosts whose settings it changed.
@@ -169,19 +174,25 @@ func (r *Range) configure(ctx context.Context, s *state, p *plan, vms []*vm, hel
 	if err := r.retire(ctx, s, p, all); err != nil {
 		return err
 	}
-	newForest := slices.ContainsFunc(p.slots, func(sl *slot) bool { return sl.vm == nil && sl.host.Is(catalog.ServesDirectory) })
+	newForest := map[string]bool{}
+	for _, sl := range p.slots {
+		if sl.vm == nil && catalog.HasTrait(sl.host.Roles, catalog.ServesDirectory) {
+			newForest[sl.host.Domain] = true
+		}
+	}
 	var changed []string
 	for _, sl := range p.slots {
 		name := sl.host.Name
 		fingerprint, known := held.Software[name]
-		if sl.vm == nil || restarted[name] || !known || fingerprint != sl.fingerprint || newForest && sl.host.Is(catalog.JoinsDomain) {
+		if sl.vm == nil || restarted[name] || !known || fingerprint != sl.fingerprint ||
+			newForest[sl.host.Domain] && catalog.HasTrait(sl.host.Roles, catalog.JoinsDomain) {
 			changed = append(changed, name)
 		}
 	}
 	if err := r.software.Configure(ctx, all, changed); err != nil {
 		return fmt.Errorf("setting up the guests: %w", err)
 	}
-	if err := r.applyRoles(ctx, s, p, vms, p.roles.Without(held.Roles, changed)); err != nil {
+	if err := r.applyRoles(ctx, s, p, vms, all, p.roles.Without(held.Roles, changed)); err != nil {
 		return err
 	}
 	if err := each(vms, func(v *vm) error { return r.resume(ctx, v) }); err != nil {

@@ -18,7 +18,10 @@ import (
 
 func init() { register(imageCommand) }
 
-var systems = []string{string(inventory.Debian12), string(inventory.Ubuntu2404), string(inventory.Windows2022), string(inventory.Windows11)}
+var systems = []string{
+	string(inventory.Debian12), string(inventory.Ubuntu2404),
+	string(inventory.Windows2019), string(inventory.Windows2022), string(inventory.Windows10), string(inventory.Windows11),
+}
 
 func imageCommand(a *cli) *cobra.Command {
 	cmd := &cobra.Command{

@@ -22,12 +22,13 @@ import (
 func init() { register(initCommand, validateCommand, schemaCommand) }
 
 func initCommand(a *cli) *cobra.Command {
-	var template string
+	var template, from string
 	cmd := &cobra.Command{
-		Use:     "init",
-		Short:   "Write a range file to start from",
-		Long:    "Write a shipped range to the range file, and beside it the JSON Schema that editors use. An existing range file is never replaced.",
-		Example: "  labctl init\n  labctl init --template ot-wazuh -f plant.yaml",
+		Use:   "init",
+		Short: "Write a range file to start from",
+		Long: "Write a shipped range, or one made from a Ludus range config, to the range file, and beside it the\n" +
+			"JSON Schema that editors use. An existing range file is never replaced.",
+		Example: "  labctl init\n  labctl init --template ot-wazuh -f plant.yaml\n  labctl init --from config.yml",
 		GroupID: groupRange,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -38,6 +39,9 @@ func initCommand(a *cli) *cobra.Command {
 			if _, err := os.Lstat(a.file); !errors.Is(err, fs.ErrNotExist) {
 				return fmt.Errorf("%s exists already; remove it, or name another file with -f", a.file)
 			}
+			if from != "" {
+				return a.initFrom(cmd, from)
+			}
 			if err := writeRange(a.file, text); err != nil {
 				return err
 			}
@@ -45,6 +49,8 @@ func initCommand(a *cli) *cobra.Command {
 		},
 	}
 	cmd.Flags().StringVar(&template, "template", "demo", "the range to write: "+strings.Join(inventory.Templates(), ", "))
+	cmd.Flags().StringVar(&from, "from", "", "a Ludus range config to convert; what does not carry over is listed")
+	cmd.MarkFlagsMutuallyExclusive("template", "from")
 	completeFlag(cmd, "template", oneOf(inventory.Templates()...))
 	return cmd
 }
@@ -65,7 +71,7 @@ func validateCommand(a *cli) *cobra.Command {
 		GroupID: groupRange,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			spec, err := a.loadRangeAndRoles(cmd.Context())
+			spec, err := a.loadRangeAndRoles(cmd.Context(), false)
 			if err != nil {
 				if a.json {
 					_ = printJSON(cmd, object{"ok": false, "errors": messages(err)})

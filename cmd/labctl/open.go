@@ -28,8 +28,8 @@ func (a *cli) loadRange() (*inventory.Range, error) {
 	return r, badUsage(err)
 }
 
-// loadRangeAndRoles also looks for the Ansible roles that the file names.
-func (a *cli) loadRangeAndRoles(ctx context.Context) (*inventory.Range, error) {
+// loadRangeAndRoles also looks for the Ansible roles that the file names, if need be by installing its requirements.
+func (a *cli) loadRangeAndRoles(ctx context.Context, install bool) (*inventory.Range, error) {
 	spec, err := a.loadRange()
 	if err != nil || !slices.ContainsFunc(spec.Hosts, func(h inventory.Host) bool { return len(h.Ansible) > 0 }) {
 		return spec, err
@@ -38,7 +38,15 @@ func (a *cli) loadRangeAndRoles(ctx context.Context) (*inventory.Range, error) {
 	if err != nil {
 		return nil, err
 	}
-	return spec, badUsage(ansible.Check(ctx, spec, dirs.Range(spec.Name)))
+	if install {
+		_, err = ansible.Load(ctx, spec, dirs.Range(spec.Name))
+	} else {
+		err = ansible.Check(ctx, spec, dirs.Range(spec.Name))
+	}
+	if _, invalid := errors.AsType[yamlfile.Problem](err); invalid {
+		err = badUsage(err)
+	}
+	return spec, err
 }
 
 // rangeOrTemplate is loadRange for work that needs no VM. Without a range file

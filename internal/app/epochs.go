@@ -5,8 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/netip"
+	"strings"
 
 	"labctl.invalid/labctl.git/internal/epoch"
+	"labctl.invalid/labctl.git/internal/guest/ansible"
 	"labctl.invalid/labctl.git/internal/guest/plantstate"
 	"labctl.invalid/labctl.git/internal/ledger"
 	"labctl.invalid/labctl.git/provision"
@@ -21,6 +23,11 @@ func (l *Lab) Epochs(ctx context.Context) (*epoch.Lab, error) {
 	if err != nil {
 		return nil, err
 	}
+	roles, err := ansible.Load(ctx, l.Spec, l.services.Dirs.Range(l.Spec.Name))
+	if err != nil {
+		return nil, err
+	}
+	applied := roles.Wanted()
 	var contents []byte
 	for i := range l.Spec.Hosts {
 		host := &l.Spec.Hosts[i]
@@ -29,6 +36,7 @@ func (l *Lab) Epochs(ctx context.Context) (*epoch.Lab, error) {
 			return nil, err
 		}
 		contents = fmt.Appendln(contents, host.Name, host.OS, host.Template, software)
+		contents = append(contents, strings.Join(applied[host.Name], " ")...)
 	}
 	return &epoch.Lab{
 		Spec: l.Spec, Range: playable{l}, Watch: l.watch, History: l.services.Dirs.History(),

@@ -7,7 +7,7 @@ type Trait uint
 
 // The traits.
 const (
-	// Routes has the first address of every network, the uplink, DNS and the sink.
+	// Routes has an address on every network, the uplink, DNS and the sink.
 	Routes Trait = 1 << iota
 	// ServesDirectory holds the domain's accounts and checks its logons.
 	ServesDirectory
@@ -61,7 +61,7 @@ var Roles = []Role{
 	},
 	{
 		Name: "dc", Summary: "A domain controller. The first one creates the forest.",
-		Traits: ServesDirectory, Systems: append([]string{"windows-2022"}, linux...), Excludes: []string{"member"},
+		Traits: ServesDirectory, Systems: append([]string{"windows-2019", "windows-2022"}, linux...), Excludes: []string{"member"},
 		Services: []string{"samba-ad-dc"},
 		Impact:   "It is a domain controller: logons that depend on it fail.",
 	},

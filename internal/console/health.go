@@ -8,6 +8,7 @@ import (
 
 	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/epoch"
+	"labctl.invalid/labctl.git/inventory"
 )
 
 // How often the hosts are looked at while somebody watches, and how long an agent may take.
@@ -87,7 +88,9 @@ func (c *Console) checkHosts(ctx context.Context) {
 			limited, cancel := context.WithTimeout(ctx, probeTimeout)
 			defer cancel()
 			agent := "reporting"
-			if machines[host.Name].State != "running" || c.site.Probe(limited, host.Name) != nil {
+			if host.Agent == inventory.AgentNone {
+				agent = "none"
+			} else if machines[host.Name].State != "running" || c.site.Probe(limited, host.Name) != nil {
 				agent = "silent"
 			}
 			note(func() { c.health[host.Name] = health{machines[host.Name], agent} })

@@ -139,7 +139,7 @@ func (v *evidence) catchUp(ctx context.Context) error {
 	defer cancel()
 	group, limited := errgroup.WithContext(limited)
 	for name, machine := range v.machines {
-		witness := machine.Host().Is(catalog.Infrastructure)
+		witness := machine.Host().Is(catalog.Infrastructure) && machine.Host().Agent != inventory.AgentNone
 		if slices.Contains(busy, name) || witness && len(busy) > 0 {
 			group.Go(func() error { return v.probe(limited, machine) })
 		}

@@ -1,6 +1,6 @@
-# Windows Server 2022 and Windows 11. Evaluation media need the internet, to be activated.
+# Windows Server 2019 and 2022, and Windows 10 and 11. Evaluation media need the internet, to be activated.
 #
-# Both boot by BIOS and have no TPM: a TPM's state keeps some storages from
+# All boot by BIOS and have no TPM: a TPM's state keeps some storages from
 # taking snapshots, and would make Windows 11 encrypt the disk.
 
 variable "virtio_iso" {
@@ -39,19 +39,29 @@ variable "activate" {
 }
 
 locals {
+  # The edition with a desktop, virtio-win's folder, and Proxmox's ostype.
+  release = {
+    windows-2019 = { index = "2", drivers = "2k19", ostype = "win10" }
+    windows-2022 = { index = "2", drivers = "2k22", ostype = "win11" }
+    windows-10   = { index = "1", drivers = "w10", ostype = "win10" }
+    windows-11   = { index = "1", drivers = "w11", ostype = "win11" }
+  }[var.system]
+}
+
+locals {
   answers = templatefile("${path.root}/Autounattend.xml.pkrtpl", {
     password    = var.build_password
     language    = var.language
     product_key = var.product_key
-    image_index = coalesce(var.image_index, var.system == "windows-2022" ? "2" : "1")
-    drivers     = var.system == "windows-2022" ? "2k22" : "w11"
+    image_index = coalesce(var.image_index, local.release.index)
+    drivers     = local.release.drivers
   })
 }
 
 build {
   source "proxmox-iso.template" {
     # For a Windows ostype, Proxmox writes the cloud-init drive as configdrive2.
-    os = "win11"
+    os = local.release.ostype
 
     additional_iso_files {
       type     = "sata"

@@ -28,7 +28,7 @@ const (
 type Access struct {
 	// Inventory is from [Inventory].
 	Inventory []byte
-	// Password returns a domain account's. If it is nil, roles are told none.
+	// Password returns that of an account, named as user@domain. If it is nil, roles are told none.
 	Password func(user string) (string, error)
 }
 
@@ -98,10 +98,15 @@ func (p *Plan) Apply(ctx context.Context, held Applied, access Access) (Applied,
 // Without returns a less the roles of the hosts that labctl has just set up, which may have undone their work.
 // A controller's set-up makes the whole domain check its join.
 func (p *Plan) Without(a Applied, setUp []string) Applied {
-	rejoined := slices.ContainsFunc(setUp, func(name string) bool { return p.spec.Host(name).Is(catalog.ServesDirectory) })
+	rejoined := map[string]bool{}
+	for _, host := range p.spec.Hosts {
+		if slices.Contains(setUp, host.Name) && catalog.HasTrait(host.Roles, catalog.ServesDirectory) {
+			rejoined[host.Domain] = true
+		}
+	}
 	left := Applied{}
 	for _, host := range p.spec.Hosts {
-		if !slices.Contains(setUp, host.Name) && (!rejoined || !host.Is(catalog.InDomain)) {
+		if !slices.Contains(setUp, host.Name) && (!rejoined[host.Domain] || !catalog.HasTrait(host.Roles, catalog.InDomain)) {
 			left[host.Name] = a[host.Name]
 		}
 	}
@@ -112,7 +117,7 @@ func (p *Plan) run(ctx context.Context, next *play, access Access, scratch strin
 	ctx, cancel := context.WithTimeoutCause(progress.Host(ctx, next.host.Name), playTimeout, fmt.Errorf("it ran for over %v", playTimeout))
 	defer cancel()
 	defer progress.Step(ctx, "applying the Ansible role %s", next.Role)()
-	defaults, secrets, err := ludusDefaults(p.spec, access.Password)
+	defaults, secrets, err := ludusDefaults(p.spec.In(next.host.Domain), access.Password)
 	if err != nil {
 		return err
 	}
@@ -123,7 +128,7 @@ func (p *Plan) run(ctx context.Context, next *play, access Access, scratch strin
 	}
 	hosts := filepath.Join(scratch, "hosts.yml")
 	playbook, written := writeYAML(scratch, "play.yml", []object{{
-		"hosts": next.host.Name, "vars": object{"defaults": defaults}, "vars_files": files, "roles": []string{next.Role},
+		"hosts": next.host.Name, "vars": object{"defaults": defaults, "ludus": ludusVMs(p.spec)}, "vars_files": files, "roles": []string{next.Role},
 	}})
 	if err := errors.Join(err, written, os.WriteFile(hosts, access.Inventory, 0o600)); err != nil {
 		return err

@@ -20,7 +20,8 @@ type group struct {
 // Inventory returns a range's inventory in YAML. It holds no secret. sshConfig is an OpenSSH
 // configuration with an entry under each host's name, and user returns a host's administrator.
 func Inventory(spec *inventory.Range, sshConfig string, user func(windows bool) string) ([]byte, error) {
-	all := group{Vars: ludusRangeVars(spec), Hosts: map[string]object{}, Children: map[string]group{}}
+	all := group{Hosts: map[string]object{}, Children: map[string]group{}}
+	all.Vars = object{"range_id": spec.Name, "range_second_octet": spec.Networks[0].CIDR.Addr().As4()[1]}
 	all.Vars["ansible_ssh_common_args"] = "-F '" + strings.ReplaceAll(sshConfig, "'", `'\''`) + "'"
 	for _, host := range spec.Hosts {
 		// Roles take ansible_host for the address that other guests use. SSH goes by the other.
@@ -28,7 +29,7 @@ func Inventory(spec *inventory.Range, sshConfig string, user func(windows bool) 
 			"ansible_host": host.Addresses[0], "ansible_ssh_host": host.Name,
 			"ansible_user": user(host.OS.Windows()), "range_addresses": host.Addresses,
 		}
-		maps.Copy(vars, ludusHostVars(spec, &host))
+		maps.Copy(vars, ludusHostVars(spec.In(host.Domain), host.Name))
 		system, _, _ := strings.Cut(string(host.OS), "-")
 		groups := append([]string{system}, host.AnsibleGroups...)
 		if host.OS.Windows() {
@@ -50,9 +51,8 @@ func Inventory(spec *inventory.Range, sshConfig string, user func(windows bool) 
 	return yaml.Marshal(map[string]group{"all": all})
 }
 
-// ludusRangeVars describes the range as a Ludus config would, for the roles that look other hosts up in it.
-func ludusRangeVars(spec *inventory.Range) object {
-	var vms []object
+// ludusVMs describes the hosts as a Ludus config would, for the roles that look other hosts up in it.
+func ludusVMs(spec *inventory.Range) (vms []object) {
 	for _, host := range spec.Hosts {
 		if host.Is(catalog.Routes) {
 			continue
@@ -67,12 +67,16 @@ func ludusRangeVars(spec *inventory.Range) object {
 		} else {
 			vm["linux"] = true
 		}
-		if host.Is(catalog.InDomain) {
-			vm["domain"] = object{"fqdn": spec.Domain.Name, "role": domainRole(spec, &host)}
+		if view := spec.In(host.Domain); view.Host(host.Name).Is(catalog.InDomain) {
+			vm["domain"] = object{"fqdn": view.Domain.Name, "role": domainRole(view, view.Host(host.Name))}
+		}
+		var vars yaml.Node
+		if yaml.Unmarshal([]byte(host.AnsibleVars), &vars) == nil && len(vars.Content) > 0 {
+			vm["role_vars"] = vars.Content[0]
 		}
 		vms = append(vms, vm)
 	}
-	return object{"ludus": vms, "range_id": spec.Name, "range_second_octet": spec.Networks[0].CIDR.Addr().As4()[1]}
+	return vms
 }
 
 func domainRole(spec *inventory.Range, host *inventory.Host) string {
@@ -85,7 +89,8 @@ func domainRole(spec *inventory.Range, host *inventory.Host) string {
 	return "alt-dc"
 }
 
-func ludusHostVars(spec *inventory.Range, host *inventory.Host) object {
+func ludusHostVars(spec *inventory.Range, name string) object {
+	host := spec.Host(name)
 	vars := object{"ludus_dns_server": spec.NetworkOf(host.Addresses[0]).Gateway()}
 	if host.Is(catalog.InDomain) {
 		dc := spec.HostsThat(catalog.ServesDirectory)[0]
@@ -109,7 +114,7 @@ func ludusDefaults(spec *inventory.Range, password func(string) (string, error))
 		accounts["ad_domain_user"] = spec.Domain.Users[0].Name
 	}
 	for key, name := range accounts {
-		secret, err := password(name)
+		secret, err := password(name + "@" + spec.Domain.Name)
 		if err != nil {
 			return nil, nil, err
 		}

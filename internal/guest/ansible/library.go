@@ -27,7 +27,7 @@ import (
 type library struct {
 	home               string // the range file's folder, whose ansible.cfg counts
 	roles, collections []string
-	lacksRequirements  bool
+	pending            string               // the text of requirements that are not installed
 	read               map[string]roleFiles // by folder
 }
 
@@ -70,8 +70,11 @@ func (l *library) require(ctx context.Context, file, dir string, install bool) e
 	}
 	installed := filepath.Join(dir, fmt.Sprintf("galaxy-%.6x", sha256.Sum256(text)))
 	l.roles, l.collections = slices.Insert(l.roles, 0, installed+"/roles"), slices.Insert(l.collections, 0, installed+"/collections")
-	if _, err := os.Stat(installed); err == nil || !install {
-		l.lacksRequirements = err != nil
+	if _, err := os.Stat(installed); err == nil {
+		return nil
+	}
+	if !install {
+		l.pending = string(text)
 		return nil
 	}
 	defer progress.Step(ctx, "installing what %s requires", filepath.Base(file))()
@@ -129,6 +132,14 @@ func (l *library) find(role string) string {
 		}
 	}
 	return ""
+}
+
+// promised reports whether requirements that are yet to be installed mention a role, or its collection.
+func (l *library) promised(role string) bool {
+	if strings.Count(role, ".") == 2 {
+		role = strings.TrimSuffix(role, filepath.Ext(role))
+	}
+	return strings.Contains(l.pending, role)
 }
 
 func (l *library) hint(role string) string {

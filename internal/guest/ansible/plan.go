@@ -3,6 +3,7 @@ package ansible
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -46,7 +47,7 @@ func Load(ctx context.Context, spec *inventory.Range, dir string) (*Plan, error)
 	return load(ctx, spec, dir, true)
 }
 
-// Check is Load that downloads nothing. Until the requirements are installed, it lets any role's name pass.
+// Check is Load that downloads nothing. Until the requirements are installed, it takes their word for a role.
 func Check(ctx context.Context, spec *inventory.Range, dir string) error {
 	_, err := load(ctx, spec, dir, false)
 	return err
@@ -127,7 +128,7 @@ func (p *Plan) order(next *play, waiting []*play) error {
 
 // complete reads a play's variables and works out its digest.
 func (p *Plan) complete(next *play) error {
-	if !p.lacksRequirements && p.find(next.Role) == "" {
+	if p.find(next.Role) == "" && !p.promised(next.Role) {
 		return p.problem(next, "there is no Ansible role %q in %s; %s", next.Role, strings.Join(p.roles, ", "), p.hint(next.Role))
 	}
 	if shared := p.spec.Ansible; shared != nil {
@@ -135,7 +136,7 @@ func (p *Plan) complete(next *play) error {
 			return err
 		}
 	}
-	if err := next.addVars(next.VarsFiles, next.Vars); err != nil {
+	if err := cmp.Or(next.addVars(nil, next.host.AnsibleVars), next.addVars(next.VarsFiles, next.Vars)); err != nil {
 		return err
 	}
 	sum := sha256.New()

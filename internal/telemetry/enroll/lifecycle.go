@@ -26,7 +26,7 @@ func Check(ctx context.Context, spec *inventory.Range) []error {
 	problems := server.Check(ctx)
 	checked := map[Installer]bool{}
 	for _, host := range spec.Hosts {
-		if installer := InstallerFor(spec.SIEM, host.OS); spec.SIEM.Installers != "" && !checked[installer] {
+		if installer := InstallerFor(spec.SIEM, host.OS); spec.SIEM.Installers != "" && host.Agent != inventory.AgentNone && !checked[installer] {
 			checked[installer] = true
 			_, err := installer.In(spec.SIEM.Installers)
 			problems = append(problems, err)

@@ -262,6 +262,11 @@ func unlessDone[T io.Closer](ctx context.Context, await func() (T, error)) (none
 	}
 }
 
+// Listen takes the connections to a port on the guest's loopback, until it is closed or the guest restarts.
+func (g *Guest) Listen(ctx context.Context) (net.Listener, error) {
+	return open(ctx, g, func(client *ssh.Client) (net.Listener, error) { return client.Listen("tcp", "127.0.0.1:0") })
+}
+
 // Dial opens a TCP connection from inside the guest.
 func (g *Guest) Dial(ctx context.Context, address string) (net.Conn, error) {
 	return open(ctx, g, func(client *ssh.Client) (net.Conn, error) { return client.Dial("tcp", address) })
