@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"strings"
@@ -10,6 +11,7 @@ import (
 
 	node "labctl.invalid/labctl.git/internal/local/node/pve"
 	"labctl.invalid/labctl.git/internal/testutil/nodetest"
+	"labctl.invalid/labctl.git/inventory"
 	"labctl.invalid/labctl.git/provision/internal/pve"
 )
 
@@ -248,5 +250,27 @@ func TestHostsAreIsolatedAtOnce(t *testing.T) {
 			})
 		}
 		wg.Wait()
+	})
+}
+
+func TestAPersistentHostKeepsItsFilesAndIsReleasedAndStarted(t *testing.T) {
+	simulate(t, node.Config{}, func(w *world) {
+		w.spec.Host("ws01").Persistent = true
+		w.do(up, snapshot("staged"))
+		w.write("ws01", "/kept")
+		w.write("eng01", "/leftover")
+		w.do(isolate("ws01"), revert(Baseline))
+		w.converged()
+
+		w.guests.version = "two"
+		w.do(isolate("ws01"), up, func(r *Range, ctx context.Context) error {
+			v, err := r.locate(ctx, "ws01")
+			return cmp.Or(err, r.halt(ctx, v, "shutdown", nil))
+		}, revert(Baseline))
+		w.converged()
+		w.equal("its file is kept", w.has("ws01", "/kept"), true)
+
+		w.spec.Host("ws01").Agent = inventory.AgentNone
+		w.equal("plan", w.plan(), []string{"revert", "replace ws01", "baseline"})
 	})
 }

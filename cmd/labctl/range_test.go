@@ -95,3 +95,15 @@ func TestVersionAndCompletion(t *testing.T) {
 		expect(t, "__complete "+line, 0, want)
 	}
 }
+
+func TestInitFromALudusConfigSaysWhatItLeftOut(t *testing.T) {
+	config, _ := filepath.Abs("../../internal/app/ludus/testdata/two-forests.yml")
+	newcomer(t)
+	expect(t, "init --from none.yml", statusUsage, "none.yml")
+	expect(t, "init --from "+config, 0, "line 11, ludus[0].windows.autologon_password: left out")
+	expect(t, "init --from "+config, statusFailed, "range.yaml exists already")
+	if err := os.Remove("range.yaml"); err != nil {
+		t.Fatal(err)
+	}
+	expect(t, "init --from "+config, statusFailed, "range.requirements.yml exists already")
+}
