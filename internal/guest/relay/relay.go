@@ -54,7 +54,7 @@ func Start(ctx context.Context, listener net.Listener, sites []string) (stop fun
 	}
 	plain := &httputil.ReverseProxy{
 		Transport: transport, ErrorLog: log.New(io.Discard, "", 0),
-		Rewrite: func(p *httputil.ProxyRequest) { p.Out.URL.Scheme, p.Out.URL.Host = "http", siteOf(p.In.Host) },
+		Rewrite: func(p *httputil.ProxyRequest) { p.SetURL(&url.URL{Scheme: "http", Host: siteOf(p.In.Host)}) },
 		ErrorHandler: func(w http.ResponseWriter, request *http.Request, err error) {
 			r.say(ctx, "%s cannot be reached: %v", siteOf(request.Host), err)
 			http.Error(w, "labctl cannot reach this site", http.StatusBadGateway)
