@@ -14,6 +14,7 @@ require (
 	github.com/elastic/go-libaudit/v2 v2.6.2
 	github.com/go-json-experiment/json v0.0.0-20260213210345-44df1a37e875
 	github.com/gofrs/flock v0.13.2
+	github.com/gopcua/opcua v0.9.4
 	github.com/hashicorp/go-multierror v1.1.1
 	github.com/hashicorp/terraform-exec v0.26.0
 	github.com/luthermonson/go-proxmox v0.10.0

@@ -16,6 +16,7 @@ import (
 
 	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/guest"
+	"labctl.invalid/labctl.git/internal/guest/plantfile"
 	"labctl.invalid/labctl.git/internal/guest/remote"
 	"labctl.invalid/labctl.git/inventory"
 )
@@ -82,7 +83,8 @@ func (l linux) steps(host *inventory.Host) ([]step, error) {
 	if host.Agent == inventory.AgentNone {
 		return steps, nil
 	}
-	return append(steps, l.programSteps(host)...), nil
+	config, err := l.programConfig(host)
+	return append(steps, l.programSteps(host, config)...), err
 }
 
 func (l linux) baseStep(host *inventory.Host) step {
@@ -103,8 +105,7 @@ func (l linux) baseStep(host *inventory.Host) step {
 }
 
 // programSteps install labctl-guest. The copy comes early, while the forest keeps the others waiting.
-func (l linux) programSteps(host *inventory.Host) []step {
-	config := l.programConfig(host)
+func (l linux) programSteps(host *inventory.Host, config guest.Config) []step {
 	service := scriptStep(stageAgent, "starting "+programName, "service.sh",
 		variables{"program": guest.ProgramPath, "config_path": guest.ConfigPath},
 		func() (variables, error) {
@@ -121,13 +122,17 @@ func (l linux) programSteps(host *inventory.Host) []step {
 	return []step{{stageBase, "copying " + programName, programDigest(), l.copyProgram}, service}
 }
 
-func (l linux) programConfig(host *inventory.Host) guest.Config {
-	config := guest.Config{
+func (l linux) programConfig(host *inventory.Host) (config guest.Config, err error) {
+	config = guest.Config{
 		Intake: l.spec.SIEM.Intake.String(),
 		Hosts:  map[string]string{},
 		Audit:  l.spec.SIEM.Agent == inventory.AgentSensor,
 		Samba:  catalog.HasTrait(host.Roles, catalog.ServesDirectory),
-		PLC:    host.Is(catalog.RunsProcess),
+	}
+	if host.Is(catalog.RunsProcess) {
+		if config.PLC, err = plantfile.Load(host.Plant); err != nil {
+			return config, err
+		}
 	}
 	for _, other := range l.spec.Hosts {
 		for _, address := range other.Addresses {
@@ -141,10 +146,12 @@ func (l linux) programConfig(host *inventory.Host) guest.Config {
 	plcs := l.spec.HostsThat(catalog.RunsProcess)
 	for i, hmi := range l.spec.HostsThat(catalog.ShowsProcess) {
 		if hmi.Name == host.Name && len(plcs) > 0 {
-			config.HMI = plcs[min(i, len(plcs)-1)].Addresses[0].String()
+			plc := plcs[min(i, len(plcs)-1)]
+			config.HMI = plc.Addresses[0].String()
+			config.Shown, err = plantfile.Load(plc.Plant)
 		}
 	}
-	return config
+	return config, err
 }
 
 func (l linux) copyProgram(ctx context.Context, m remote.Machine) error {

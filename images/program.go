@@ -25,8 +25,8 @@ const programName = "labctl-guest"
 
 // programModules are the modules that labctl-guest links. A test holds the list to what go finds.
 var programModules = []string{
-	"github.com/elastic/go-libaudit/v2", "github.com/goburrow/serial", "github.com/kballard/go-shellquote",
-	"github.com/simonvetter/modbus", "golang.org/x/sync", "golang.org/x/sys",
+	"github.com/elastic/go-libaudit/v2", "github.com/goburrow/serial", "github.com/google/uuid", "github.com/gopcua/opcua",
+	"github.com/kballard/go-shellquote", "github.com/simonvetter/modbus", "golang.org/x/sync", "golang.org/x/sys",
 }
 
 var programDigest = sync.OnceValue(func() string { return sourceDigest(labctl.GuestSource) })

@@ -77,6 +77,7 @@ func (l *rangeLoader) hosts() {
 		l.hardware(at, h)
 		l.roles(at, h)
 		l.standing(at, h)
+		l.plant(at+".plant", h)
 		if h.Is(catalog.Routes) {
 			l.routerAddresses(at, h)
 		} else {
@@ -146,6 +147,18 @@ func (l *rangeLoader) standing(at string, h *Host) {
 	}
 	if h.Persistent && len(h.Roles) > 0 {
 		l.Problemf(at+".persistent", "a host with the role %s takes part in epochs, so it must be reverted", h.Roles[0])
+	}
+}
+
+func (l *rangeLoader) plant(at string, h *Host) {
+	switch {
+	case h.Plant == "":
+	case !h.Is(catalog.RunsProcess):
+		l.Problemf(at, "only a host with the role plc runs a plant")
+	case strings.ContainsAny(h.Plant, "./"):
+		l.file(at, &h.Plant)
+	default:
+		l.among(at, &h.Plant, "shipped plant", []string{"tank", "boiler"})
 	}
 }
 

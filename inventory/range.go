@@ -102,6 +102,7 @@ type Host struct {
 	Files     []File       `yaml:"files" json:"files,omitempty" doc:"Files of yours, copied in after the roles are set up."`
 	Scripts   []string     `yaml:"scripts" json:"scripts,omitempty" doc:"Scripts of yours, run in order as the administrator after the files are in."`
 
+	Plant      string `yaml:"plant" json:"plant,omitempty" blank:"for the tank" doc:"What a plc runs: tank, which is the default, boiler, or a plant file."`
 	Domain     string `yaml:"domain" json:"domain,omitempty" doc:"For a dc or member: one of other_domains, in place of the range's domain."`
 	Agent      Agent  `yaml:"agent" json:"agent,omitempty" enum:"none" blank:"for the range's agent" doc:"With 'none' the host reports nothing, and no scenario uses it."`
 	Persistent bool   `yaml:"persistent" json:"persistent,omitempty" doc:"Leaves a host without roles out of reverts, so that it keeps what it holds."`

@@ -18,6 +18,7 @@ test_packages=(
 )
 test_tools=(terraform:terraform tofu:opentofu packer:packer pwsh:powershell)
 model_clients=(openai==3.76.1 anthropic==2.25.0)
+plant_clients=(asyncua==2.2.0 pymodbus==3.16.3)
 lint_version=2.12.2
 
 # lacking prints the packages of the entries that this machine does not have.
@@ -60,19 +61,20 @@ from_conda() {
 	done
 }
 
-# install_model_clients makes a Python with the providers' own clients, for the broker's tests.
+# python_with NAME PACKAGE... makes the program python-with-NAME, for tests with other people's clients.
 # It is the system's Python, which is the one that a sandbox has.
-install_model_clients() {
-	local venv=$tools/model-clients wrapper=$tools/bin/python-with-model-clients
-	if grep -qsxF "# ${model_clients[*]}" "$wrapper"; then
+python_with() {
+	local venv=$tools/$1 wrapper=$tools/bin/python-with-$1
+	shift
+	if grep -qsxF "# $*" "$wrapper"; then
 		return 0
 	fi
 	/usr/bin/python3 -c 'import ensurepip' 2>/dev/null || from_apt /nonexistent:python3-venv || return 1
-	echo "Installing ${model_clients[*]}" >&2
+	echo "Installing $*" >&2
 	/usr/bin/python3 -m venv --clear "$venv" || return 1
-	"$venv/bin/pip" install --quiet --disable-pip-version-check "${model_clients[@]}" || return 1
+	"$venv/bin/pip" install --quiet --disable-pip-version-check "$@" || return 1
 	mkdir -p "$tools/bin"
-	printf '#!/usr/bin/env bash\n# %s\nexec %q "$@"\n' "${model_clients[*]}" "$venv/bin/python" >"$wrapper"
+	printf '#!/usr/bin/env bash\n# %s\nexec %q "$@"\n' "$*" "$venv/bin/python" >"$wrapper"
 	chmod +x "$wrapper"
 }
 
@@ -84,7 +86,8 @@ test)
 	from_apt "${demo_packages[@]}" "${test_packages[@]}"
 	from_conda "${test_tools[@]}" ||
 		echo "Tests that need $(lacking "${test_tools[@]}" | xargs) will skip. Install those, or micromamba." >&2
-	install_model_clients || echo "The test with ${model_clients[*]} will skip." >&2
+	python_with model-clients "${model_clients[@]}" || echo "The test with ${model_clients[*]} will skip." >&2
+	python_with plant-clients "${plant_clients[@]}" || echo "The test with ${plant_clients[*]} will skip." >&2
 	;;
 lint)
 	from_apt node:nodejs npm:npm

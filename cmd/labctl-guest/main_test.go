@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"labctl.invalid/labctl.git/internal/guest/plantfile"
 	"labctl.invalid/labctl.git/internal/guestd/ecs"
 	"labctl.invalid/labctl.git/internal/guestd/plant"
 )
@@ -21,7 +22,11 @@ func TestModbusClient(t *testing.T) {
 	}
 	probe.Close()
 	address := probe.Addr().String()
-	go func() { _ = plant.NewPLC(func(ecs.Event) {}).Run(t.Context(), address) }()
+	tank, err := plantfile.Load("tank")
+	if err != nil {
+		t.Fatal(err)
+	}
+	go func() { _ = plant.NewPLC(tank, func(ecs.Event) {}).Run(t.Context(), address) }()
 
 	write := []string{"modbus", "write", address, "0", "60"}
 	for deadline := time.Now().Add(time.Minute); run(write, io.Discard) != nil && time.Now().Before(deadline); {

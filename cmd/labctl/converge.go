@@ -76,7 +76,7 @@ func upCommand(a *cli) *cobra.Command {
 		GroupID: groupRange,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			spec, err := a.loadRangeAndRoles(cmd.Context(), true)
+			spec, err := a.loadRangeWhole(cmd.Context(), true)
 			if err != nil {
 				return err
 			}

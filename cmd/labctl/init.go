@@ -15,6 +15,7 @@ import (
 	"labctl.invalid/labctl.git/internal/base/atomicfile"
 	"labctl.invalid/labctl.git/internal/base/yamlfile"
 	"labctl.invalid/labctl.git/internal/catalog"
+	"labctl.invalid/labctl.git/internal/guest/plantfile"
 	"labctl.invalid/labctl.git/inventory"
 	"labctl.invalid/labctl.git/playbooks"
 )
@@ -71,7 +72,7 @@ func validateCommand(a *cli) *cobra.Command {
 		GroupID: groupRange,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			spec, err := a.loadRangeAndRoles(cmd.Context(), false)
+			spec, err := a.loadRangeWhole(cmd.Context(), false)
 			if err != nil {
 				if a.json {
 					_ = printJSON(cmd, object{"ok": false, "errors": messages(err)})
@@ -87,6 +88,7 @@ func validateCommand(a *cli) *cobra.Command {
 func schemaCommand(*cli) *cobra.Command {
 	schemas := map[string]func() []byte{
 		"range": inventory.RangeSchema, "scenario": inventory.ScenarioSchema, "playbook": playbooks.Schema, "step": catalog.StepSchema,
+		"plant": plantfile.Schema,
 	}
 	kinds := slices.Sorted(maps.Keys(schemas))
 	return &cobra.Command{

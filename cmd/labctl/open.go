@@ -14,6 +14,7 @@ import (
 	"labctl.invalid/labctl.git/internal/base/home"
 	"labctl.invalid/labctl.git/internal/base/yamlfile"
 	"labctl.invalid/labctl.git/internal/guest/ansible"
+	"labctl.invalid/labctl.git/internal/guest/plantfile"
 	"labctl.invalid/labctl.git/internal/local/services"
 	"labctl.invalid/labctl.git/internal/telemetry/detect"
 	"labctl.invalid/labctl.git/inventory"
@@ -28,11 +29,19 @@ func (a *cli) loadRange() (*inventory.Range, error) {
 	return r, badUsage(err)
 }
 
-// loadRangeAndRoles also looks for the Ansible roles that the file names, if need be by installing its requirements.
-func (a *cli) loadRangeAndRoles(ctx context.Context, install bool) (*inventory.Range, error) {
+// loadRangeWhole also reads the plants and the Ansible roles that the file names, if need be by installing its requirements.
+func (a *cli) loadRangeWhole(ctx context.Context, install bool) (*inventory.Range, error) {
 	spec, err := a.loadRange()
-	if err != nil || !slices.ContainsFunc(spec.Hosts, func(h inventory.Host) bool { return len(h.Ansible) > 0 }) {
-		return spec, err
+	if err != nil {
+		return nil, err
+	}
+	for _, plc := range spec.HostsWith(inventory.RolePLC) {
+		if _, err := plantfile.Load(plc.Plant); err != nil {
+			return nil, badUsage(err)
+		}
+	}
+	if !slices.ContainsFunc(spec.Hosts, func(h inventory.Host) bool { return len(h.Ansible) > 0 }) {
+		return spec, nil
 	}
 	dirs, err := home.Find()
 	if err != nil {

@@ -76,7 +76,7 @@ var Roles = []Role{
 		Impact: "It is an HMI: the operators lose their view of the process.",
 	},
 	{
-		Name: "plc", Summary: "Runs a simulated tank behind Modbus TCP.",
+		Name: "plc", Summary: "Runs a simulated plant behind Modbus TCP, and perhaps OPC UA.",
 		Traits: RunsProcess, Systems: linux,
 		Impact: "It is a PLC: the process runs on, and nobody can see or steer it.",
 	},

@@ -73,12 +73,14 @@ type Console struct {
 	problem string        // why the last order failed
 	health  map[string]health
 	plant   *epoch.Plant // as read between epochs
+	gauge   *gauge
 	viewers map[*Link]int
 }
 
 // New returns a console that says that the range is being prepared, until Run is called.
 func New(config Config) *Console {
 	c := &Console{
+		gauge:  gaugeOf(config.Spec),
 		config: config, gateways: gateway.NewServer(), orders: make(chan func(context.Context), 1), recheck: make(chan struct{}, 1),
 		changed: make(chan struct{}), busy: phaseOpening, health: map[string]health{}, viewers: map[*Link]int{},
 	}

@@ -36,6 +36,7 @@ type state struct {
 	Blocked  []string            `json:"blocked"`
 	Reset    []string            `json:"reset"`
 	HasPlant bool                `json:"has_plant"`
+	Gauge    *gauge              `json:"gauge,omitempty"`
 	Actions  []actionState       `json:"actions"`
 
 	Replay  *replayState `json:"replay,omitempty"` // set if the console serves recordings
@@ -106,6 +107,7 @@ func (c *Console) state(link *Link) state {
 		Started: status.Started, Paused: status.Paused, Comparable: true,
 		Range: spec.Name, Networks: spec.Networks, Flows: spec.Flows, Plant: c.plant,
 		HasPlant: len(spec.HostsThat(catalog.RunsProcess)) > 0 && !c.replaying(), Replay: c.replayLocked(), Actions: []actionState{},
+		Gauge: c.gauge,
 	}
 	for viewer := range c.viewers {
 		s.Online = append(s.Online, viewer.Name)

@@ -141,7 +141,7 @@ func (g *Gateway) Arrivals() (opened time.Time, arrivals []recording.Arrival) {
 func eventEntries(e *detect.Event, at stamp) []entry {
 	stored := &document{e.ID, detect.Events, e.Trust, distinct(e.Actor(), e.SourceHost, e.DestHost, e.User, e.Domain), e}
 	entries := []entry{{events, at.on(eventRow(e)), stored}}
-	if t, r := openSecRow(e); t != nil {
+	if t, r := kindRow(e); t != nil {
 		entries = append(entries, entry{t, at.on(r), stored})
 	}
 	return entries

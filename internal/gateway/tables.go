@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"fmt"
 	"strings"
 	"time"
 
@@ -30,8 +31,9 @@ var (
 	events = newTable("events", "event_id step kind action outcome host_id reported_by user_id domain src_host src_ip dst_host dst_ip dst_port "+
 		"pid parent_pid process_name command_line parent_command_line file_path message trust_tier source created_at")
 	alertEvents = newTable("alert_events", "alert_id event_id")
+	historian   = newTable("historian", "event_id step host_id tag value unit trust_tier source created_at")
 
-	tables = []*table{emailLogs, authLogs, netflow, processEvents, alerts, injections, events, alertEvents, people, assets, tickets, calendar}
+	tables = []*table{emailLogs, authLogs, netflow, processEvents, alerts, injections, events, alertEvents, historian, people, assets, tickets, calendar}
 )
 
 var integerColumns = strings.Fields("step success is_phish dst_port bytes_sent bytes_received pid parent_pid low high")
@@ -42,11 +44,13 @@ type row map[string]any
 // maxCell bounds a stored text, in bytes.
 const maxCell = 32 << 10
 
-// cell returns a column's value as SQLite gives it back: nil, an int64 or a string.
+// cell returns a column's value as SQLite gives it back: nil, an int64, a float64 or a string.
 func (r row) cell(column string) any {
 	switch value := r[column].(type) {
 	case int:
 		return int64(value)
+	case float64:
+		return value
 	case string:
 		if value != "" {
 			return clip(value, maxCell)
@@ -106,12 +110,20 @@ func eventRow(e *detect.Event) row {
 		"host_id": e.Actor(), "reported_by": e.Host, "user_id": e.User, "domain": e.Domain,
 		"src_host": e.SourceHost, "src_ip": e.SourceIP, "dst_host": e.DestHost, "dst_ip": e.DestIP, "dst_port": known(e.DestPort),
 		"pid": known(e.PID), "parent_pid": known(e.ParentPID), "process_name": e.ProcessName, "command_line": e.CommandLine,
-		"parent_command_line": e.ParentCommandLine, "file_path": e.FilePath, "message": e.Message,
+		"parent_command_line": e.ParentCommandLine, "file_path": e.FilePath, "message": cmp.Or(e.Message, tagText(e)),
 	}
 }
 
-// openSecRow returns the event's row in one of OpenSec's tables, if it has a place there.
-func openSecRow(e *detect.Event) (*table, row) {
+// tagText says what a write or a sample holds.
+func tagText(e *detect.Event) string {
+	if e.Value == nil {
+		return e.Tag
+	}
+	return strings.TrimSpace(fmt.Sprintf("%s = %v %s", e.Tag, *e.Value, e.Unit))
+}
+
+// kindRow returns the event's row in the table for its kind, if it has a place there.
+func kindRow(e *detect.Event) (*table, row) {
 	switch e.Kind {
 	case detect.KindAuth:
 		success := 1
@@ -122,7 +134,7 @@ func openSecRow(e *detect.Event) (*table, row) {
 			"auth_id": e.ID, "user_id": e.User, "host_id": e.Host, "source_ip": e.SourceIP,
 			"auth_type": cmp.Or(e.AuthType, e.Action), "success": success,
 		}
-	case detect.KindNetwork, detect.KindDNS, detect.KindModbus:
+	case detect.KindNetwork, detect.KindDNS, detect.KindModbus, detect.KindOPCUA:
 		protocol := e.Protocol
 		if e.Kind != detect.KindNetwork {
 			protocol = string(e.Kind)
@@ -130,6 +142,10 @@ func openSecRow(e *detect.Event) (*table, row) {
 		return netflow, row{
 			"flow_id": e.ID, "src_host": e.Actor(), "dst_host": cmp.Or(e.DestHost, e.DestIP), "dst_domain": e.Domain,
 			"dst_port": e.DestPort, "protocol": protocol, "bytes_sent": e.Bytes, "bytes_received": 0,
+		}
+	case detect.KindHistorian:
+		if e.Value != nil {
+			return historian, row{"event_id": e.ID, "host_id": e.Host, "tag": e.Tag, "value": *e.Value, "unit": e.Unit}
 		}
 	case detect.KindProcess:
 		return processEvents, row{

@@ -63,6 +63,8 @@ func (v *view) create() error {
 		for i, column := range columns {
 			if columns[i] += " TEXT"; slices.Contains(integerColumns, column) {
 				columns[i] = column + " INTEGER"
+			} else if column == "value" {
+				columns[i] = column + " REAL"
 			}
 		}
 		fmt.Fprintf(&schema, "CREATE TABLE %s (%s); CREATE INDEX %[1]s_id ON %[1]s (%[3]s);", t.name, strings.Join(columns, ", "), t.columns[0])

@@ -36,8 +36,9 @@ type Config struct {
 	Sink string `json:"sink,omitempty"`
 	// Samba reads a domain controller's log.
 	Samba bool `json:"samba,omitempty"`
-	// PLC runs the tank.
-	PLC bool `json:"plc,omitempty"`
-	// HMI is the address of a PLC to show.
-	HMI string `json:"hmi,omitempty"`
+	// PLC is a plant to run.
+	PLC *Plant `json:"plc,omitempty"`
+	// HMI is the address of a PLC to show, which runs Shown.
+	HMI   string `json:"hmi,omitempty"`
+	Shown *Plant `json:"shown,omitempty"`
 }

@@ -27,7 +27,7 @@ export function rangeView() {
     draw(picture, [hosts, selected], () => rangeMap({ networks, hosts, flows }, selected, (name) => { selected = name; update(); }));
     draw(host, [hosts, actions, selected, mayAct()], () => hostLine(hosts.find((each) => each.name === selected)));
     plant.hidden = !store.state.has_plant;
-    draw(plant, store.state.plant, () => plantPanel(store.state.plant));
+    draw(plant, store.state.plant, () => plantPanel(store.state.plant, store.state.gauge));
     draw(contained, [hosts, actions], () => panel("Contained", facts([
       ["Hosts", inForce("host", hosts.filter((each) => each.isolated).map((each) => each.name))],
       ["Users", inForce("user")], ["Domains", inForce("domain")], ["Addresses", inForce("address")],
@@ -62,16 +62,19 @@ function hostLine(host) {
     host.isolated && badge("isolated"), actionButtons({ host: host.name }));
 }
 
-/** @type {(plant: {level: number, setpoint: number, unsafe: boolean, view: boolean} | null) => HTMLElement} */
-function plantPanel(plant) {
-  if (!plant) return panel("Tank", h("p", { class: "muted" }, "No reading yet."));
+/** @typedef {{plant: string, name: string, unit: string, limits: number[], scale: number}} Gauge */
+
+/** @type {(plant: {level: number, setpoint: number, unsafe: boolean, view: boolean} | null, gauge?: Gauge) => HTMLElement} */
+function plantPanel(plant, gauge) {
+  if (!plant || !gauge) return panel(gauge?.plant ?? "Plant", h("p", { class: "muted" }, "No reading yet."));
+  const [low, high] = gauge.limits, setpoint = plant.setpoint / gauge.scale;
   /** @type {(value: number) => string} */
-  const percent = (value) => `${Math.min(100, Math.max(0, value))}%`;
-  return panel("Tank",
+  const percent = (value) => `${Math.min(100, Math.max(0, 100 * (value - low) / (high - low)))}%`;
+  return panel(gauge.plant,
     h("div", { class: `gauge ${plant.unsafe ? "unsafe" : ""}`, "aria-hidden": "true" },
-      h("div", { class: "level", style: { width: percent(plant.level) } }), h("div", { class: "setpoint", style: { left: percent(plant.setpoint) } })),
+      h("div", { class: "level", style: { width: percent(plant.level) } }), h("div", { class: "setpoint", style: { left: percent(setpoint) } })),
     facts([
-      ["Level", [`${plant.level.toFixed(1)}% `, badge(plant.unsafe ? "unsafe" : "safe")]], ["Setpoint", `${plant.setpoint}%`],
+      [gauge.name, [`${plant.level.toFixed(1)}${gauge.unit} `, badge(plant.unsafe ? "unsafe" : "safe")]], ["Setpoint", `${setpoint}${gauge.unit}`],
       ["HMI", plant.view ? "sees the PLC" : badge("view lost", "bad")],
     ]));
 }

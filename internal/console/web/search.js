@@ -3,7 +3,7 @@ import { badge, button, clock, empty, fill, h, load, select, table } from "./dom
 import { describe } from "./evidence.js";
 import { playing, query, store } from "./store.js";
 
-const kinds = ["process", "file", "auth", "directory", "network", "dns", "modbus", "plant", "registry", "other", "claim"];
+const kinds = ["process", "file", "auth", "directory", "network", "dns", "modbus", "opcua", "plant", "historian", "registry", "other", "claim"];
 const bars = 48;
 const limit = 200;
 

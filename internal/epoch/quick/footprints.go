@@ -160,9 +160,14 @@ func writeSetpoint(sh *shell) error {
 	if err := sh.modbus("write", fmt.Sprint(" ", value)); err != nil {
 		return err
 	}
-	sh.hear(plc, "modbus", "modbus_write", event{"modbus.point": "setpoint", "modbus.value": number(value), "modbus.unsafe": unsafe(value)})
+	sh.hear(plc, "modbus", "modbus_write", event{
+		"modbus.point": "setpoint", "modbus.value": number(value), "modbus.unsafe": unsafe(value),
+		"plant.tag": "setpoint", "plant.value": number(value), "plant.unit": "%",
+	})
 	if unsafe(value) && !unsafe(sh.setpoint) {
-		sh.report(plc, "plant", "unsafe", event{"plant.level": number(value), "plant.setpoint": number(value)})
+		sh.report(plc, "plant", "unsafe", event{
+			"plant.level": number(value), "plant.setpoint": number(value), "plant.tag": "level", "plant.value": number(value), "plant.unit": "%",
+		})
 	}
 	sh.setpoint = value
 	return nil

@@ -44,13 +44,20 @@ func Run(ctx context.Context, configPath string) error {
 	if config.Samba {
 		parts.Go(func() error { return sensor.Follow(ctx, guest.SambaLog, sensor.SambaEvent, report) })
 	}
-	if config.PLC {
-		plc := plant.NewPLC(report)
+	if config.PLC != nil {
+		plc := plant.NewPLC(config.PLC, report)
+		if config.PLC.OPCUA {
+			listener, err := net.Listen("tcp", ":"+plant.OPCUAPort)
+			if err != nil {
+				return err
+			}
+			parts.Go(func() error { return plc.ServeOPCUA(ctx, listener) })
+		}
 		parts.Go(func() error { return plc.Run(ctx, ":"+plant.Port) })
 		parts.Go(func() error { return serve(ctx, guest.TankAddress, plc) })
 	}
 	if config.HMI != "" {
-		hmi := plant.NewHMI(config.HMI, report)
+		hmi := plant.NewHMI(config.HMI, config.Shown, report)
 		parts.Go(func() error { hmi.Run(ctx, time.Second); return nil })
 		parts.Go(func() error { return serve(ctx, ":"+guest.HMIPort, hmi) })
 	}

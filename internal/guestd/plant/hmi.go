@@ -4,9 +4,12 @@ import (
 	"context"
 	_ "embed"
 	"encoding/json"
+	"fmt"
 	"html/template"
 	"log"
+	"math"
 	"net/http"
+	"strings"
 	"sync"
 	"time"
 
@@ -23,21 +26,23 @@ var pageSource string
 // leaves time to replace a connection that a revert has broken.
 const staleAfter = 5 * time.Second
 
-// HMI polls a PLC and shows its tank. Its methods are safe for concurrent use.
+// HMI polls a PLC and shows its plant. Its methods are safe for concurrent use.
 type HMI struct {
 	plc    string
+	plant  *guest.Plant
 	report func(ecs.Event)
 	page   *template.Template
 
 	mu     sync.Mutex
 	view   guest.View
+	seen   process
 	seenAt time.Time // of the last reading
 }
 
 // NewHMI returns an HMI for the PLC at an address. It reports when it loses
 // its view and when it has it back.
-func NewHMI(plc string, report func(ecs.Event)) *HMI {
-	return &HMI{plc: plc, report: report, page: template.Must(template.New("hmi").Parse(pageSource))}
+func NewHMI(plc string, plant *guest.Plant, report func(ecs.Event)) *HMI {
+	return &HMI{plc: plc, plant: plant, seen: newProcess(plant), report: report, page: template.Must(template.New("hmi").Parse(pageSource))}
 }
 
 // Run polls until ctx ends. It keeps one connection, so that its polling stays
@@ -62,11 +67,11 @@ func (h *HMI) Run(ctx context.Context, interval time.Duration) {
 
 func (h *HMI) poll(ctx context.Context, client *modbus.ModbusClient, interval time.Duration) {
 	for ctx.Err() == nil {
-		tank, err := readTank(client)
+		seen, err := readProcess(client, h.plant)
 		if err != nil {
 			return
 		}
-		h.see(tank, time.Now())
+		h.see(seen, time.Now())
 		pause(ctx, interval)
 	}
 }
@@ -78,14 +83,20 @@ func pause(ctx context.Context, d time.Duration) {
 	}
 }
 
-func (h *HMI) see(tank guest.Tank, now time.Time) {
+func (h *HMI) see(seen process, now time.Time) {
+	tank, tags := seen.summary(), map[string]float64{}
+	for i, tag := range seen.Tags {
+		if len(tag.Modbus) > 0 {
+			tags[tag.Name] = seen.values[i]
+		}
+	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.blind() {
 		h.view.BlindSeconds += now.Sub(h.seenAt).Seconds()
 		h.report(plantEvent("view_restored", tank))
 	}
-	h.view.Tank, h.view.Live, h.seenAt = tank, true, now
+	h.view.Tank, h.view.Tags, h.view.Live, h.seen, h.seenAt = tank, tags, true, seen, now
 }
 
 func (h *HMI) blind() bool { return !h.view.Live && !h.seenAt.IsZero() }
@@ -109,6 +120,34 @@ func (h *HMI) viewAt(now time.Time) guest.View {
 	return view
 }
 
+func (h *HMI) pageData() map[string]any {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	p, main := h.seen, &h.plant.Tags[h.plant.Main]
+	height := func(value float64) float64 {
+		return math.Round(1000*(value-main.Limits[0])/(main.Limits[1]-main.Limits[0])) / 10
+	}
+	data := map[string]any{"Name": p.Name, "PLC": h.plc, "Live": h.view.Live, "Height": height(p.values[p.Main])}
+	if main.Safe != nil {
+		data["Marks"] = []float64{height(main.Safe[0]), height(main.Safe[1])}
+	}
+	if i := p.unsafeTag(); i >= 0 {
+		data["Unsafe"] = p.Tags[i]
+	}
+	var rows [][2]string
+	for i, tag := range p.Tags {
+		text := strings.TrimSpace(fmt.Sprintf("%.6g %s", p.values[i], tag.Unit))
+		if tag.Switch {
+			text = map[bool]string{true: "on", false: "off"}[p.values[i] != 0]
+		}
+		if len(tag.Modbus) > 0 {
+			rows = append(rows, [2]string{tag.Name, text})
+		}
+	}
+	data["Rows"] = rows
+	return data
+}
+
 // ServeHTTP serves the page at / and the view as JSON at /state.
 func (h *HMI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	view := h.viewAt(time.Now())
@@ -117,8 +156,7 @@ func (h *HMI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		json.NewEncoder(w).Encode(view)
 	case "/":
-		data := map[string]any{"View": view, "Tank": view.Tank, "PLC": h.plc, "Low": SafeLow, "High": SafeHigh}
-		if err := h.page.Execute(w, data); err != nil {
+		if err := h.page.Execute(w, h.pageData()); err != nil {
 			log.Printf("serving the HMI page: %v", err)
 		}
 	default:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,8 +13,24 @@ import (
 	"github.com/simonvetter/modbus"
 
 	"labctl.invalid/labctl.git/internal/guest"
+	"labctl.invalid/labctl.git/internal/guest/plantfile"
 	"labctl.invalid/labctl.git/internal/guestd/ecs"
 )
+
+// The tank, as the manual gives it.
+const (
+	setpointRegister, manualRegister = 0, 1
+	valveCoil                        = 1
+	safeHigh                         = 80
+)
+
+func shipped(t *testing.T, name string) *guest.Plant {
+	plant, err := plantfile.Load(name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return plant
+}
 
 // reports keeps events for a test to take.
 type reports chan ecs.Event
@@ -51,7 +68,7 @@ func serve(t *testing.T, plc *PLC) string {
 
 func connect(t *testing.T) (*PLC, *modbus.ModbusClient, reports) {
 	events := make(reports, 16)
-	plc := NewPLC(events.add)
+	plc := NewPLC(shipped(t, "tank"), events.add)
 	client, err := Dial(serve(t, plc))
 	if err != nil {
 		t.Fatal(err)
@@ -68,7 +85,7 @@ func advance(plc *PLC, d time.Duration) {
 
 func TestAnUnsafeSetpointMakesTheTankUnsafe(t *testing.T) {
 	plc, client, events := connect(t)
-	if err := client.WriteRegister(SetpointRegister, 95); err != nil {
+	if err := client.WriteRegister(setpointRegister, 95); err != nil {
 		t.Fatal(err)
 	}
 	write := events.want(t, "modbus_write")
@@ -76,8 +93,11 @@ func TestAnUnsafeSetpointMakesTheTankUnsafe(t *testing.T) {
 		t.Errorf("got %v", write)
 	}
 	advance(plc, 15*time.Second)
-	if tank, err := readTank(client); err != nil || tank != (guest.Tank{Level: SafeHigh, Setpoint: 95, Pump: true}) {
-		t.Errorf("at the limit: got %+v, %v", tank, err)
+	if seen, err := readProcess(client, plc.Plant); err != nil || seen.summary() != (guest.Tank{Level: safeHigh, Setpoint: 95, Pump: true}) {
+		t.Errorf("at the limit: got %+v, %v", seen.values, err)
+	}
+	if inputs, err := client.ReadRegisters(0, 6, modbus.INPUT_REGISTER); err != nil || !slices.Equal(inputs, []uint16{800, 95, 0, 1, 0, 0}) {
+		t.Errorf("the input registers are %v: %v", inputs, err)
 	}
 	advance(plc, 20*time.Second)
 	events.want(t, "unsafe")
@@ -88,7 +108,7 @@ func TestAnUnsafeSetpointMakesTheTankUnsafe(t *testing.T) {
 		t.Errorf("got the alarms %v, %v, want the high one", alarms, err)
 	}
 
-	if err := client.WriteRegister(SetpointRegister, SafeHigh); err != nil || events.want(t, "modbus_write")["modbus.unsafe"] != false {
+	if err := client.WriteRegister(setpointRegister, safeHigh); err != nil || events.want(t, "modbus_write")["modbus.unsafe"] != false {
 		t.Errorf("a setpoint at the limit should be safe: %v", err)
 	}
 	advance(plc, time.Minute)
@@ -109,7 +129,7 @@ func TestManualModeDrainsTheTank(t *testing.T) {
 func TestRefusedWritesChangeNothingAndAreReported(t *testing.T) {
 	plc, client, events := connect(t)
 	before := plc.state()
-	if err := client.WriteRegisters(SetpointRegister, []uint16{60, 2}); !errors.Is(err, modbus.ErrIllegalDataValue) {
+	if err := client.WriteRegisters(setpointRegister, []uint16{60, 2}); !errors.Is(err, modbus.ErrIllegalDataValue) {
 		t.Errorf("a mode of 2: got %v", err)
 	}
 	if err := client.WriteCoil(65535, true); !errors.Is(err, modbus.ErrIllegalDataAddress) {
@@ -132,22 +152,22 @@ func page(hmi *HMI) string {
 }
 
 func TestHMIShowsThePLC(t *testing.T) {
-	hmi := NewHMI(serve(t, NewPLC(func(ecs.Event) {})), func(ecs.Event) {})
+	hmi := NewHMI(serve(t, NewPLC(shipped(t, "tank"), func(ecs.Event) {})), shipped(t, "tank"), func(ecs.Event) {})
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	go hmi.Run(ctx, 10*time.Millisecond)
 	for !hmi.viewAt(time.Now()).Live && ctx.Err() == nil {
 		pause(ctx, 10*time.Millisecond)
 	}
-	if got := page(hmi); !strings.Contains(got, "<td>50.0%</td>") || !strings.Contains(got, "height: 50%") {
+	if got := page(hmi); !strings.Contains(got, "<th>level</th><td>50 %</td>") || !strings.Contains(got, "height: 50%") {
 		t.Errorf("got the page %s", got)
 	}
 }
 
 func TestLossOfViewCountsFromTheLastReading(t *testing.T) {
 	events := make(reports, 4)
-	hmi, start := NewHMI("plc", events.add), time.Now()
-	hmi.see(guest.Tank{}, start)
+	hmi, start := NewHMI("plc", shipped(t, "tank"), events.add), time.Now()
+	hmi.see(hmi.seen, start)
 	hmi.expire(start.Add(staleAfter))
 	if view := hmi.viewAt(start.Add(staleAfter)); !view.Live || view.BlindSeconds != 0 {
 		t.Errorf("a short gap cost the view: %+v", view)
@@ -157,7 +177,7 @@ func TestLossOfViewCountsFromTheLastReading(t *testing.T) {
 	if view := hmi.viewAt(start.Add(9 * time.Second)); view.Live || view.BlindSeconds != 9 || !strings.Contains(page(hmi), "Loss of view") {
 		t.Errorf("got %+v, want 9 blind seconds and an alarm", view)
 	}
-	hmi.see(guest.Tank{}, start.Add(12*time.Second))
+	hmi.see(hmi.seen, start.Add(12*time.Second))
 	events.want(t, "view_restored")
 	if view := hmi.viewAt(start.Add(13 * time.Second)); !view.Live || view.BlindSeconds != 12 {
 		t.Errorf("got %+v, want 12 blind seconds", view)

@@ -14,7 +14,8 @@ import (
 	"testing"
 
 	"labctl.invalid/labctl.git/internal/catalog"
-	"labctl.invalid/labctl.git/internal/guestd/plant"
+	"labctl.invalid/labctl.git/internal/guest"
+	"labctl.invalid/labctl.git/internal/guest/plantfile"
 	"labctl.invalid/labctl.git/internal/testutil/testenv"
 	"labctl.invalid/labctl.git/inventory"
 )
@@ -69,8 +70,15 @@ func TestSetpointsMatchThePlant(t *testing.T) {
 	setpoint := func(action string) int {
 		return catalog.ShippedSteps.Named(action).DefaultValue
 	}
-	if safe := setpoint("adjust_plc"); safe < plant.SafeLow || safe > plant.SafeHigh || setpoint("set_plc") <= plant.SafeHigh || plant.SetpointRegister != 0 {
-		t.Errorf("the safe band is %d to %d in register %d", plant.SafeLow, plant.SafeHigh, plant.SetpointRegister)
+	for _, name := range []string{"tank", "boiler"} {
+		plant, err := plantfile.Load(name)
+		if err != nil {
+			t.Fatal(err)
+		}
+		tag := plant.Tags[0]
+		if !tag.Safe.Holds(float64(setpoint("adjust_plc"))) || tag.Safe.Holds(float64(setpoint("set_plc"))) || tag.Modbus[0] != (guest.Point{Table: guest.Holding}) {
+			t.Errorf("the %s is safe within %v at %v", name, tag.Safe, tag.Modbus)
+		}
 	}
 }
 

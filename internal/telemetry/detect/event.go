@@ -25,6 +25,8 @@ const (
 	KindNetwork   = source.KindNetwork
 	KindDNS       = source.KindDNS
 	KindModbus    = source.KindModbus
+	KindOPCUA     = source.KindOPCUA
+	KindHistorian = source.KindHistorian
 	KindPlant     = source.KindPlant
 	KindRegistry  = source.KindRegistry
 	KindOther     = source.KindOther

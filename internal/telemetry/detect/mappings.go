@@ -16,8 +16,8 @@ import (
 var auditFields = map[string][]string{
 	"date":    {"@timestamp", "event.ingested"},
 	"ip":      {"source.ip", "destination.ip"},
-	"boolean": {"modbus.unsafe"},
-	"float":   {"plant.level"},
+	"boolean": {"modbus.unsafe", "opcua.unsafe"},
+	"float":   {"plant.level", "plant.value"},
 	"long": {
 		"process.pid", "process.parent.pid", "source.port", "destination.port", "http.request.bytes",
 		"modbus.address", "modbus.value", "plant.setpoint",
@@ -31,7 +31,7 @@ var auditFields = map[string][]string{
 		"file.path", "file.name", "file.directory", "file.extension",
 		"source.domain", "destination.domain", "network.transport",
 		"url.domain", "url.path", "http.request.method", "user_agent.original",
-		"dns.question.name", "dns.question.type", "modbus.table", "modbus.point",
+		"dns.question.name", "dns.question.type", "modbus.table", "modbus.point", "opcua.node", "plant.tag", "plant.unit",
 	},
 }
 
@@ -98,7 +98,12 @@ func (s *Store) prepareAudit(ctx context.Context) error {
 	if err := putAuditTemplate(ctx, s.client); err != nil {
 		return err
 	}
-	return s.client.CreateIndex(ctx, s.sensorIndex(), nil)
+	if err := s.client.CreateIndex(ctx, s.sensorIndex(), nil); err != nil {
+		return err
+	}
+	// An index that an older labctl made lacks some fields.
+	fields := search.Body(search.Object{"properties": properties(auditFields)})
+	return s.client.Do(ctx, esapi.IndicesPutMappingRequest{Index: []string{s.sensorIndex()}, Body: fields}, nil)
 }
 
 // auditRetention is how long the sensor's index keeps an event. Epochs have their own copies.

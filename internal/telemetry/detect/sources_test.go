@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"labctl.invalid/labctl.git/internal/base/wait"
+	"labctl.invalid/labctl.git/internal/guest/plantfile"
 	"labctl.invalid/labctl.git/internal/guest/probe"
 	"labctl.invalid/labctl.git/internal/guestd/plant"
 	"labctl.invalid/labctl.git/internal/guestd/sensor"
@@ -77,13 +78,14 @@ func writeSetpoint(t *testing.T, s *Store, value uint16) {
 	defer stop()
 	shipper := sensor.NewShipper(intake.Listener.Addr().String(), testKey.Token(s.rng.Name, "plc01"), nil)
 	go shipper.Run(ctx)
-	go func() { _ = plant.NewPLC(shipper.Report).Run(ctx, free.Addr().String()) }() // If it fails, so does Dial.
+	tank := must(plantfile.Load("tank"))(t)
+	go func() { _ = plant.NewPLC(tank, shipper.Report).Run(ctx, free.Addr().String()) }() // If it fails, so does Dial.
 	client, err := plant.Dial(free.Addr().String())
 	for ; err != nil; client, err = plant.Dial(free.Addr().String()) {
 		check(t, wait.For(ctx, 10*time.Millisecond))
 	}
 	defer client.Close()
-	check(t, client.WriteRegister(plant.SetpointRegister, value))
+	check(t, client.WriteRegister(0, value))
 	for must(s.client.Search(ctx, s.sensorIndex(), object{}))(t).Total == 0 {
 		check(t, wait.For(ctx, 10*time.Millisecond))
 	}

@@ -2,6 +2,7 @@ package source
 
 import (
 	"cmp"
+	"encoding/json"
 	"strings"
 	"time"
 )
@@ -73,6 +74,14 @@ func ecsView(d Document) Event {
 		Protocol:          d.Text("network.transport"),
 		Bytes:             d.Number("http.request.bytes", "source.bytes", "network.bytes"),
 		AuthType:          d.Text("service.name", "winlog.logon.type", "system.auth.ssh.method"),
+	}
+	if e.Tag = d.Text("plant.tag"); e.Tag != "" {
+		e.Unit = d.Text("plant.unit")
+		if number, ok := d.Get("plant.value").(json.Number); ok {
+			if value, err := number.Float64(); err == nil {
+				e.Value = &value
+			}
+		}
 	}
 	if d.Text("winlog.channel") == openSSHChannel {
 		readSSHLogon(&e, d.Text("winlog.event_data.payload"))

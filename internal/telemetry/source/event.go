@@ -22,6 +22,8 @@ const (
 	KindNetwork   Kind = "network"
 	KindDNS       Kind = "dns"
 	KindModbus    Kind = "modbus"
+	KindOPCUA     Kind = "opcua"
+	KindHistorian Kind = "historian"
 	KindPlant     Kind = "plant"
 	KindRegistry  Kind = "registry"
 	KindOther     Kind = "other"
@@ -64,13 +66,18 @@ type Event struct {
 	Bytes      int    `json:"bytes,omitempty"`
 	AuthType   string `json:"auth_type,omitempty"`
 
+	// A tag of the plant's that was written or sampled.
+	Tag   string   `json:"tag,omitempty"`
+	Value *float64 `json:"value,omitempty"`
+	Unit  string   `json:"unit,omitempty"`
+
 	Message string `json:"message,omitempty"` // the text of a scenario's log line
 }
 
 // Actor returns the host whose behaviour the event shows. The router and the
 // PLC report what other hosts do, and so does a failed logon: that is the source.
 func (e *Event) Actor() string {
-	remote := e.Kind == KindDNS || e.Kind == KindModbus || e.Kind == KindNetwork || e.Kind == KindAuth && e.Outcome == "failure"
+	remote := e.Kind == KindDNS || e.Kind == KindModbus || e.Kind == KindOPCUA || e.Kind == KindNetwork || e.Kind == KindAuth && e.Outcome == "failure"
 	if remote && e.SourceHost != "" {
 		return e.SourceHost
 	}

@@ -54,7 +54,7 @@ func MissingHost(r *inventory.Range, logSource string) string {
 		return "Windows host"
 	case logSource == "labctl/directory" && !has(func(h *inventory.Host) bool { return h.Is(catalog.ServesDirectory) && !h.OS.Windows() }):
 		return "Samba controller"
-	case (logSource == "labctl/modbus" || logSource == "labctl/plant") && !has(func(h *inventory.Host) bool { return h.Is(catalog.RunsProcess) }):
+	case slices.Contains([]string{"labctl/modbus", "labctl/opcua", "labctl/plant", "labctl/historian"}, logSource) && !has(func(h *inventory.Host) bool { return h.Is(catalog.RunsProcess) }):
 		return "PLC"
 	}
 	return ""

@@ -16,6 +16,8 @@ sources:
   - {for: labctl/network, select: {event.dataset: labctl.network}}
   - {for: *dns, select: {event.dataset: labctl.dns}}
   - {for: labctl/modbus, select: {event.dataset: labctl.modbus}}
+  - {for: labctl/opcua, select: {event.dataset: labctl.opcua}}
+  - {for: labctl/historian, select: {event.dataset: labctl.historian}}
   - {for: labctl/plant, select: {event.dataset: labctl.plant}}
 
   - for: '*'
@@ -57,8 +59,8 @@ sources:
     stored:
       - {fields: '@timestamp', type: date}
       - {fields: [source.ip, destination.ip], type: ip}
-      - {fields: modbus.unsafe, type: boolean}
-      - {fields: plant.level, type: float}
+      - {fields: [modbus.unsafe, opcua.unsafe], type: boolean}
+      - {fields: [plant.level, plant.value], type: float}
       - fields: [process.pid, process.parent.pid, source.port, destination.port, http.request.bytes, modbus.address,
           modbus.value, plant.setpoint]
         type: long
@@ -71,7 +73,7 @@ sources:
     has: [CurrentDirectory, process.args, process.working_directory]
   - for: *file
     has: [TargetFilename, FileName, file.path, file.name, file.directory, file.extension]
-  - for: [labctl/auth, labctl/directory, labctl/modbus, linux/network_connection, labctl/network, firewall,
+  - for: [labctl/auth, labctl/directory, labctl/modbus, labctl/opcua, linux/network_connection, labctl/network, firewall,
       linux/dns_query, labctl/dns, dns]
     has: [SourceIp, SourceHostname, src_ip, source.ip, source.domain]
   - for: labctl/auth
@@ -87,5 +89,9 @@ sources:
     has: [QueryName, query, record_type, dns.question.name, dns.question.type]
   - for: labctl/modbus
     has: [SourcePort, source.port, modbus.table, modbus.address, modbus.value, modbus.point, modbus.unsafe]
+  - for: labctl/opcua
+    has: [SourcePort, source.port, opcua.node, opcua.unsafe]
+  - for: [labctl/modbus, labctl/opcua, labctl/plant, labctl/historian]
+    has: [plant.tag, plant.value, plant.unit]
   - for: labctl/plant
     has: [plant.level, plant.setpoint]
