@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"reflect"
 	"slices"
@@ -45,6 +46,7 @@ func (p *PLC) ServeOPCUA(ctx context.Context, listener net.Listener) error {
 		server.EnableSecurity("None", ua.MessageSecurityModeNone), server.EnableAuthMode(ua.UserTokenTypeAnonymous))
 	s.addNodes()
 	s.server.RegisterHandler(id.WriteRequest_Encoding_DefaultBinary, s.write)
+	s.server.RegisterHandler(id.TranslateBrowsePathsToNodeIDsRequest_Encoding_DefaultBinary, s.translate)
 	free.Close()
 	if err := s.server.Start(ctx); err != nil {
 		return fmt.Errorf("serving OPC UA: %w", err)
@@ -164,16 +166,55 @@ func (s *tagServer) notify(ctx context.Context) {
 	}
 }
 
+func answerTo(request ua.Request) *ua.ResponseHeader {
+	return &ua.ResponseHeader{
+		Timestamp: time.Now(), RequestHandle: request.Header().RequestHandle,
+		ServiceDiagnostics: &ua.DiagnosticInfo{}, AdditionalHeader: ua.NewExtensionObject(nil),
+	}
+}
+
+// translate finds nodes by their paths of names, which the library does not.
+func (s *tagServer) translate(_ *uasc.SecureChannel, request ua.Request, _ uint32) (ua.Response, error) {
+	paths, ok := request.(*ua.TranslateBrowsePathsToNodeIDsRequest)
+	if !ok {
+		return nil, ua.StatusBadRequestTypeInvalid
+	}
+	response := &ua.TranslateBrowsePathsToNodeIDsResponse{ResponseHeader: answerTo(request)}
+	for _, path := range paths.BrowsePaths {
+		node, result := path.StartingNode, &ua.BrowsePathResult{StatusCode: ua.StatusBadNoMatch}
+		for _, element := range path.RelativePath.Elements {
+			if node != nil {
+				node = s.child(node, element.TargetName)
+			}
+		}
+		if node != nil {
+			result = &ua.BrowsePathResult{Targets: []*ua.BrowsePathTarget{{TargetID: ua.NewExpandedNodeID(node, "", 0), RemainingPathIndex: math.MaxUint32}}}
+		}
+		response.Results = append(response.Results, result)
+	}
+	return response, nil
+}
+
+func (s *tagServer) child(parent *ua.NodeID, name *ua.QualifiedName) *ua.NodeID {
+	space, err := s.server.Namespace(int(parent.Namespace()))
+	if err != nil {
+		return nil
+	}
+	for _, reference := range space.Browse(&ua.BrowseDescription{NodeID: parent, ReferenceTypeID: ua.NewTwoByteNodeID(0)}).References {
+		if *reference.BrowseName == *name {
+			return reference.NodeID.NodeID
+		}
+	}
+	return nil
+}
+
 // write takes the place of the library's service, which would let a client change any node and tell nobody who did.
 func (s *tagServer) write(channel *uasc.SecureChannel, request ua.Request, _ uint32) (ua.Response, error) {
 	writes, ok := request.(*ua.WriteRequest)
 	if !ok {
 		return nil, ua.StatusBadRequestTypeInvalid
 	}
-	response := &ua.WriteResponse{ResponseHeader: &ua.ResponseHeader{
-		Timestamp: time.Now(), RequestHandle: writes.RequestHeader.RequestHandle,
-		ServiceDiagnostics: &ua.DiagnosticInfo{}, AdditionalHeader: ua.NewExtensionObject(nil),
-	}}
+	response := &ua.WriteResponse{ResponseHeader: answerTo(request)}
 	client, _ := s.clients.Load(channel.RemoteAddr().String())
 	for _, write := range writes.NodesToWrite {
 		event := ecs.New(time.Now(), "opcua", "network", "opcua_write")

@@ -24,7 +24,7 @@ async def refusal(attempt):
 
 async def main(modbus, url):
     async with Client(url, timeout=60) as client:
-        folder = await client.nodes.objects.get_child("1:Boiler")
+        folder = await client.nodes.root.get_child(["0:Objects", "1:Boiler"])
         tags = {(await node.read_browse_name()).Name: node for node in await folder.get_children()}
         print("tags", *tags)
         print("start", await tags["setpoint"].read_value(), await tags["manual"].read_value(), modbus.read_input_registers(0, count=2).registers)
