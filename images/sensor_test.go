@@ -17,10 +17,10 @@ func TestBesideAVendorAgentTheSensorGivesUpOnlyKernelAudit(t *testing.T) {
 		for i := range r.spec.Hosts {
 			host, system := &r.spec.Hosts[i], linux{r.Guests}
 			r.spec.SIEM.Agent = inventory.AgentSensor
-			want := system.programConfig(host)
+			want, _ := system.programConfig(host)
 			want.Audit = false
 			r.spec.SIEM.Agent = agent
-			if got := system.programConfig(host); !reflect.DeepEqual(got, want) || got.Intake != "10.254.0.1:9280" {
+			if got, err := system.programConfig(host); err != nil || !reflect.DeepEqual(got, want) || got.Intake != "10.254.0.1:9280" {
 				t.Errorf("%s under %s: got %+v, want %+v", host.Name, agent, got, want)
 			}
 			steps, err := system.steps(host)

@@ -21,5 +21,5 @@ func TestUnknownFlagIsBadUsage(t *testing.T) {
 }
 
 func TestMissingArgumentsShowTheUsage(t *testing.T) {
-	expect(t, "schema", statusUsage, "Usage: labctl schema playbook|range|scenario")
+	expect(t, "schema", statusUsage, "Usage: labctl schema plant|playbook|range")
 }
