@@ -89,8 +89,12 @@ func (v *vendorAgent) steps(host *inventory.Host) []step {
 	if defend := spec.SIEM.Defend; defend != nil {
 		input = append(input, defend.Mode, defend.Output, defend.CAFile)
 	}
+	served := stageBase
+	if v.guests.ownSIEM() != nil {
+		served = stageMember
+	}
 	return []step{
-		{stageBase, "preparing the agent's server", enroll.CollectionRevision, func(ctx context.Context, _ remote.Machine) error { return v.prepare(ctx) }},
+		{served, "preparing the agent's server", enroll.CollectionRevision, func(ctx context.Context, _ remote.Machine) error { return v.prepare(ctx) }},
 		{stageBase, "finding the agent's installer", nil, func(ctx context.Context, _ remote.Machine) error {
 			_, err := v.locate(ctx, installer)
 			return err

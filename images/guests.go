@@ -75,7 +75,7 @@ type stage int
 
 const (
 	stageBase    stage = iota // the host itself, the router and the forest
-	stageReplica              // further domain controllers
+	stageReplica              // further domain controllers, and the range's own SIEM
 	stageMember               // joins and shares
 	stageAgent                // telemetry and the plant
 	stageOwn                  // the user's files and scripts
@@ -132,7 +132,7 @@ func (g *Guests) Configure(ctx context.Context, all remote.Machines, changed []s
 				return runStage(ctx, m, plans[m.Host().Name], current)
 			})
 		}
-		if current == stageOwn && slices.ContainsFunc(g.hostsIn(plans), func(h *inventory.Host) bool { return len(h.Scripts) > 0 }) {
+		if g.needsInternet(current, g.hostsIn(plans)) {
 			err = g.WithInternet(ctx, all, work)
 		} else {
 			err = work()
@@ -160,8 +160,12 @@ func (g *Guests) plan(changed []string) (map[string][]step, error) {
 			return nil, fmt.Errorf("%s: %w", host.Name, err)
 		case slices.Contains(changed, host.Name):
 			plans[host.Name] = steps
+			continue
 		case rejoin[host.Domain] && catalog.HasTrait(host.Roles, catalog.InDomain):
 			plans[host.Name] = slices.DeleteFunc(steps, func(s step) bool { return s.stage != stageReplica && s.stage != stageMember })
+		}
+		if siem := g.ownSIEM(); siem != nil && slices.Contains(changed, siem.Name) { // It may know no agent.
+			plans[host.Name] = append(plans[host.Name], g.agentOf(host).steps(host)...)
 		}
 	}
 	return plans, nil
@@ -192,8 +196,10 @@ func runStage(ctx context.Context, m remote.Machine, steps []step, current stage
 // Retire makes the agent's server and the domain forget a host whose VM is
 // gone. It may be repeated.
 func (g *Guests) Retire(ctx context.Context, all remote.Machines, host string) error {
-	if err := g.agent.retire(ctx, host); err != nil {
-		return fmt.Errorf("removing the agent of %s: %w", host, err)
+	if siem := g.ownSIEM(); siem == nil || all[siem.Name] != nil { // A new server knows no agent.
+		if err := g.agent.retire(ctx, host); err != nil {
+			return fmt.Errorf("removing the agent of %s: %w", host, err)
+		}
 	}
 	kept := slices.DeleteFunc(g.firstDCs(), func(first *inventory.Host) bool { return first.Name == host || all[first.Name] == nil })
 	return g.onSystems(all, kept, func(sys system, m remote.Machine) error {

@@ -52,7 +52,15 @@ func (g *Guests) WithInternet(ctx context.Context, all remote.Machines, work fun
 	return work()
 }
 
-// checkInternet fails unless an outside name leads to the sink, and nothing leads on from the router.
+// needsInternet reports whether a stage of some hosts' set-up fetches anything. Kibana fetches integrations when a policy names them.
+func (g *Guests) needsInternet(current stage, hosts []*inventory.Host) bool {
+	if current == stageOwn {
+		return slices.ContainsFunc(hosts, func(h *inventory.Host) bool { return len(h.Scripts) > 0 })
+	}
+	return g.ownSIEM() != nil && len(hosts) > 0 && (current == stageReplica || current == stageMember)
+}
+
+// checkInternet fails if anything leads on from the router.
 func (g *Guests) checkInternet(ctx context.Context, m remote.Machine) error {
 	if len(g.spec.SetupInternet) == 0 || !m.Host().Is(catalog.Routes) {
 		return nil
@@ -66,10 +74,10 @@ read -r open </proc/sys/net/ipv4/conf/all/route_localnet
 
 // internetSteps give a Debian guest that has no package sources those of this machine.
 func (g *Guests) internetSteps(host *inventory.Host) []step {
-	if len(g.spec.SetupInternet) == 0 || host.OS != inventory.Debian12 || len(host.Scripts)+len(host.Ansible) == 0 {
+	if len(g.spec.SetupInternet) == 0 || host.OS != inventory.Debian12 || len(host.Scripts)+len(host.Ansible) == 0 && !host.Is(catalog.Collects) {
 		return nil
 	}
-	return []step{{stageOwn, "adding package sources", linuxFile("sources.sh"), func(ctx context.Context, m remote.Machine) error {
+	return []step{{stageBase, "adding package sources", linuxFile("sources.sh"), func(ctx context.Context, m remote.Machine) error {
 		sources := slices.DeleteFunc(ownAptSources(ctx), func(source string) bool {
 			address, err := url.Parse(strings.Fields(source)[1])
 			return err != nil || address.User != nil || address.Port() != "" // no password goes into a guest, and no other port is open

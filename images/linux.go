@@ -80,6 +80,9 @@ func (l linux) steps(host *inventory.Host) ([]step, error) {
 			steps = append(steps, scriptStep(stageMember, "setting up the role "+role.Name, role.LinuxScript, variables{"name": host.Name}, nil))
 		}
 	}
+	if host.Is(catalog.Collects) {
+		steps = append(steps, l.siemStep())
+	}
 	if host.Agent == inventory.AgentNone {
 		return steps, nil
 	}

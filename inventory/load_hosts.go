@@ -93,7 +93,9 @@ func (l *rangeLoader) hosts() {
 func (l *rangeLoader) hardware(at string, h *Host) {
 	h.OS = cmp.Or(h.OS, Debian12)
 	cores, memory := 1, Size(512)
-	if h.OS.Windows() {
+	if h.Is(catalog.Collects) {
+		cores, memory, h.Disk = 4, 8192, cmp.Or(h.Disk, 64<<10)
+	} else if h.OS.Windows() {
 		cores, memory = 2, 4096
 	} else if h.OS == Ubuntu2404 {
 		memory = 2048
@@ -145,7 +147,9 @@ func (l *rangeLoader) standing(at string, h *Host) {
 	if h.Agent == AgentNone && h.Is(catalog.Routes|catalog.RunsProcess|catalog.ShowsProcess) {
 		l.Problemf(at+".agent", "a router, a PLC and an HMI run labctl-guest, and every epoch needs their events")
 	}
-	if h.Persistent && len(h.Roles) > 0 {
+	if h.Is(catalog.Collects) {
+		h.Agent, h.Persistent = AgentNone, true
+	} else if h.Persistent && len(h.Roles) > 0 {
 		l.Problemf(at+".persistent", "a host with the role %s takes part in epochs, so it must be reverted", h.Roles[0])
 	}
 }

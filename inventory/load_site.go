@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -182,12 +183,19 @@ func (l *rangeLoader) siem() {
 	} else if p == nil && s.Intake.IsValid() {
 		l.Problemf("siem.intake", "the local node has its own intake; this key needs a proxmox block")
 	}
+	l.vendors(s)
+	own := l.siemHost()
+	for _, key := range []string{"defend.fleet_server", "defend.output", "wazuh.api", "wazuh.manager"} {
+		if block, name, _ := strings.Cut(key, "."); !own && l.Has("siem."+block) && !l.Has("siem."+key) {
+			l.Problemf("siem."+key, "the key %q is missing", name)
+		}
+	}
 	for agent, needs := range map[Agent][]string{
 		AgentDefend: {"proxmox", "siem.search", "siem.kibana", "siem.defend"},
 		AgentWazuh:  {"proxmox", "siem.search", "siem.wazuh"},
 	} {
 		for _, key := range needs {
-			if s.Agent == agent && !l.Has(key) {
+			if s.Agent == agent && !l.Has(key) && (!own || !slices.Contains(serverKeys, key)) {
 				l.Problemf("siem.agent", "%s needs a %s block", agent, key)
 			}
 		}
@@ -200,7 +208,6 @@ func (l *rangeLoader) siem() {
 			l.Problemf(fmt.Sprintf("hosts[%d].os", i), "labctl's sensor runs on Linux alone; set siem.agent to defend or wazuh, or the host's agent to none")
 		}
 	}
-	l.vendors(s)
 }
 
 func (l *rangeLoader) vendors(s *SIEM) {
@@ -214,7 +221,9 @@ func (l *rangeLoader) vendors(s *SIEM) {
 		if !strings.HasPrefix(w.Version, "4.") {
 			l.Problemf("siem.wazuh.version", "labctl works with Wazuh 4.x")
 		}
-		l.server("siem.wazuh.api", &w.API)
+		if l.Has("siem.wazuh.api") {
+			l.server("siem.wazuh.api", &w.API)
+		}
 		l.secret("siem.wazuh.enrolment_password", &w.EnrolmentPassword)
 	}
 }

@@ -213,3 +213,25 @@ func FuzzParseRange(f *testing.F) {
 		}
 	})
 }
+
+func TestTheOwnSIEMIsOutOfTheGuestsReach(t *testing.T) {
+	before, _, _ := strings.Cut(templateText(t, "ot-wazuh"), "\nsiem:")
+	text := strings.NewReplacer("networks:\n", "networks:\n  - {name: soc, cidr: 10.9.0.0/24}\n", "hosts:\n", "hosts:\n  - {name: siem01, roles: siem, address: 10.9.0.2}\n").Replace(before) +
+		"\nsetup_internet: all\nsiem: {agent: wazuh, wazuh: {version: 4.14.1}}\n"
+	r, err := Parse("range.yaml", []byte(text))
+	if err != nil || r.SIEM.Wazuh.API.URL != "https://10.254.0.2:55000" || !r.Hosts[0].Persistent || r.Hosts[0].Memory != 8192 {
+		t.Fatalf("got %+v, %v", r, err)
+	}
+	for _, c := range [][3]string{
+		{"10.9.0.2}", "10.30.10.9}", "dc01 could reach the SIEM"},
+		{"flows:\n", "flows:\n  - {from: ws01, to: soc}\n", "no flow may lead"},
+		{"setup_internet: all\n", "", "needs setup_internet"},
+		{"4.14.1}", "4.14.1, manager: 10.254.0.3}", "labctl sets this itself"},
+		{"agent: wazuh,", "agent: wazuh, address: 10.254.0.10,", "first 9"},
+		{"roles: siem, ", "", `the key "manager" is missing`},
+	} {
+		if _, err := Parse("range.yaml", []byte(strings.Replace(text, c[0], c[1], 1))); err == nil || !strings.Contains(err.Error(), c[2]) {
+			t.Errorf("%q: got %v, want %s", c[1], err, c[2])
+		}
+	}
+}

@@ -67,6 +67,7 @@ const (
 	RoleDC     Role = "dc"     // domain controller; the first one creates the forest
 	RoleMember Role = "member" // joined to the domain
 	RoleHMI    Role = "hmi"    // shows the PLC's process
+	RoleSIEM   Role = "siem"   // runs the vendor agents' server
 	RolePLC    Role = "plc"    // runs the tank behind Modbus TCP
 )
 

@@ -17,7 +17,7 @@ import (
 func castParts() []string {
 	parts := []string{"plc", "dc", "hmi", "workstation", "member", "user", "domain", "file"}
 	for _, role := range catalog.Roles {
-		if role.Traits&catalog.Routes == 0 && !slices.Contains(parts, role.Name) {
+		if role.Traits&(catalog.Routes|catalog.Collects) == 0 && !slices.Contains(parts, role.Name) {
 			parts = append(parts, role.Name)
 		}
 	}

@@ -96,6 +96,8 @@ type SIEM struct {
 	Defend     *Defend        `yaml:"defend" json:"defend,omitempty" doc:"Settings for the agent 'defend'."`
 	Wazuh      *Wazuh         `yaml:"wazuh" json:"wazuh,omitempty" doc:"Settings for the agent 'wazuh'."`
 	Installers string         `yaml:"installers" json:"installers,omitempty" doc:"A folder of agent installers with their checksums. By default they are fetched from the vendor."`
+	// Address is valid only in a range that has a host with the role siem.
+	Address netip.Addr `yaml:"address" json:"address,omitzero" doc:"That of the host with the role siem on the management network. The default is the first that is not the controller's."`
 
 	Mappings map[string]string `yaml:"mappings" json:"mappings,omitempty" doc:"For a Sigma layout (audit, defend, winlog or wazuh), a file that extends it."`
 }
@@ -112,8 +114,8 @@ type Server struct {
 // Defend configures Elastic Agent with Elastic Defend.
 type Defend struct {
 	Version     string         `yaml:"version" json:"version" required:"true" doc:"Elastic Agent's version."`
-	FleetServer netip.AddrPort `yaml:"fleet_server" json:"fleet_server" required:"true" doc:"Fleet Server's address and port on the management network."`
-	Output      netip.AddrPort `yaml:"output" json:"output" required:"true" doc:"Elasticsearch's address and port on the management network."`
+	FleetServer netip.AddrPort `yaml:"fleet_server" json:"fleet_server" doc:"Fleet Server's address and port on the management network."`
+	Output      netip.AddrPort `yaml:"output" json:"output" doc:"Elasticsearch's address and port on the management network."`
 	CAFile      string         `yaml:"ca_file" json:"ca_file,omitempty" doc:"The authority that agents trust for Fleet Server."`
 	Mode        string         `yaml:"mode" json:"mode" enum:"detect,prevent" doc:"The default is detect."`
 }
@@ -121,8 +123,8 @@ type Defend struct {
 // Wazuh configures Wazuh 4.x agents.
 type Wazuh struct {
 	Version           string     `yaml:"version" json:"version" required:"true" doc:"The agent's version, 4.x."`
-	API               Server     `yaml:"api" json:"api" required:"true" doc:"The manager's API."`
-	Manager           netip.Addr `yaml:"manager" json:"manager" required:"true" doc:"The manager's address on the management network."`
+	API               Server     `yaml:"api" json:"api" doc:"The manager's API."`
+	Manager           netip.Addr `yaml:"manager" json:"manager" doc:"The manager's address on the management network."`
 	EnrolmentPassword Secret     `yaml:"enrolment_password" json:"enrolment_password" doc:"Where authd's password is kept, if it has one."`
 }
 

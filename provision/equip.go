@@ -83,7 +83,7 @@ func (r *Range) grow(ctx context.Context, v *vm) error {
 // confine makes the VM's firewall let nothing over the management network but
 // the controller's SSH and the guest's telemetry.
 func (r *Range) confine(ctx context.Context, v *vm) error {
-	fence := r.fence(v.ID)
+	fence := r.fence(v)
 	err := v.change(ctx, func() error {
 		gaps, err := v.FenceGaps(ctx, fence)
 		if err != nil || len(gaps) == 0 {
@@ -106,7 +106,7 @@ func (r *Range) confine(ctx context.Context, v *vm) error {
 }
 
 func (r *Range) checkFence(ctx context.Context, v *vm) error {
-	gaps, err := v.FenceGaps(ctx, r.fence(v.ID))
+	gaps, err := v.FenceGaps(ctx, r.fence(v))
 	if len(gaps) > 0 {
 		return errors.New("firewall: the management NIC's rules are not labctl's")
 	}

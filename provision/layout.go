@@ -24,6 +24,9 @@ const (
 	firstGuest = 10
 )
 
+// siemPorts are for the controller alone: Wazuh's dashboard, Kibana, the search cluster and Wazuh's API.
+var siemPorts = []uint16{443, 5601, 9200, 55000}
+
 // tag is on VMs that an older labctl made. It is a hint for where to look for
 // the mark. labctl writes no tags, because a datacenter may forbid them.
 func (r *Range) tag() string { return "labctl-" + r.spec.Name }
@@ -56,9 +59,17 @@ func (r *Range) managementAddress(vmid int) netip.Prefix {
 	return netip.PrefixFrom(netip.AddrFrom4(address), cidr.Bits())
 }
 
+// addressOf is managementAddress but for the SIEM, whose address must be known before its VMID is.
+func (r *Range) addressOf(host *inventory.Host, vmid int) netip.Prefix {
+	if host.Is(catalog.Collects) {
+		return netip.PrefixFrom(r.spec.SIEM.Address, r.site().Management.CIDR.Bits())
+	}
+	return r.managementAddress(vmid)
+}
+
 // nics lists a host's cards. Their MACs are locally administered, and hold the VMID and the slot.
 func (r *Range) nics(host *inventory.Host, vmid int) []NIC {
-	nics := []NIC{{Address: r.managementAddress(vmid), Network: remote.Management}}
+	nics := []NIC{{Address: r.addressOf(host, vmid), Network: remote.Management}}
 	for _, address := range host.Addresses {
 		network := r.spec.NetworkOf(address)
 		nics = append(nics, NIC{Address: netip.PrefixFrom(address, network.CIDR.Bits()), Network: network.Name})
@@ -183,6 +194,20 @@ func (r *Range) differences(have pve.Config, m mark, publicKey string) []string 
 	return found
 }
 
-func (r *Range) fence(vmid int) pve.Fence {
-	return pve.Fence{Own: r.managementAddress(vmid).Addr(), Controller: r.site().Management.Controller, Servers: r.spec.SIEM.Endpoints()}
+func (r *Range) fence(v *vm) pve.Fence {
+	host, management := r.spec.Host(v.mark.Host), r.site().Management
+	fence := pve.Fence{Own: r.addressOf(host, v.ID).Addr(), Controller: management.Controller, Servers: r.spec.SIEM.Endpoints()}
+	if !host.Is(catalog.Collects) {
+		return fence
+	}
+	fence.Servers, fence.Serves = nil, map[uint16]netip.Prefix{}
+	for _, port := range siemPorts {
+		fence.Serves[port] = netip.PrefixFrom(management.Controller, 32)
+	}
+	for _, endpoint := range r.spec.SIEM.Endpoints() {
+		if endpoint.Addr() == fence.Own {
+			fence.Serves[endpoint.Port()] = management.CIDR
+		}
+	}
+	return fence
 }

@@ -227,7 +227,7 @@ func (r *Range) planKept(ctx context.Context, s *state, p *plan) error {
 		} else if !slices.Equal(s.Roles[name], roles[name]) {
 			own.add("configure", name, "its Ansible roles, their variables or what they wait for are not the baseline's")
 		}
-		gaps, err := sl.vm.FenceGaps(ctx, r.fence(sl.vm.ID))
+		gaps, err := sl.vm.FenceGaps(ctx, r.fence(sl.vm))
 		if err != nil {
 			return err
 		}

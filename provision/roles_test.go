@@ -1,8 +1,10 @@
 package provision
 
 import (
+	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -57,4 +59,23 @@ func TestUpRunsOnlyTheAnsibleRolesThatTheGuestsLack(t *testing.T) {
 	w.guests.version = "two"
 	w.do(up)
 	w.equal("ran after labctl's own set-up", ran(), "first second")
+}
+
+func TestTheOwnSIEMTakesAgentsOnTheirPortsAlone(t *testing.T) {
+	simulate(t, node.Config{}, func(w *world) {
+		address := netip.MustParseAddr("127.77.0.2")
+		w.spec.SIEM.Address, w.spec.SIEM.Wazuh = address, &inventory.Wazuh{Manager: address}
+		w.spec.Host("ws01").Roles, w.spec.Host("ws01").Persistent = []inventory.Role{inventory.RoleSIEM}, true
+		w.do(up, revert(Baseline))
+		w.converged()
+		var rules []string
+		for _, rule := range w.vm("ws01").Firewall.Rules {
+			rules = append(rules, rule["type"]+" "+rule["source"]+" "+rule["dport"])
+		}
+		slices.Sort(rules)
+		w.equal("its rules", rules, []string{
+			"in 127.0.0.1 22", "in 127.0.0.1 443", "in 127.0.0.1 55000", "in 127.0.0.1 5601", "in 127.0.0.1 9200", "in 127.77.0.0/22 1514", "in 127.77.0.0/22 1515",
+		})
+		w.equal("its address", w.vm("ws01").Config["ipconfig0"], "ip=127.77.0.2/22")
+	})
 }

@@ -61,7 +61,7 @@ func (r *Range) Status(ctx context.Context) (Status, error) {
 			row.Address = host.Addresses[0]
 		}
 		if v := findHost(slices.Concat(c.ours, c.unreachable), host.Name); v != nil {
-			row.VMID, row.Node, row.State, row.Management, row.Isolated = v.ID, v.Node, "unknown", r.managementAddress(v.ID).Addr(), v.isolated()
+			row.VMID, row.Node, row.State, row.Management, row.Isolated = v.ID, v.Node, "unknown", r.addressOf(&host, v.ID).Addr(), v.isolated()
 			if v.config != nil {
 				rows[v] = row
 			}

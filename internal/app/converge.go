@@ -18,13 +18,20 @@ import (
 // VMs and takes the baseline. The lab must have been opened with [Build].
 func (l *Lab) Up(ctx context.Context) ([]provision.Change, error) {
 	// The rules go first: a bad one is found in a second, and VMs take minutes.
-	if err := l.loadRules(ctx); err != nil {
-		return nil, err
+	// The range's own SIEM can take them only once it is up.
+	if !l.ownsSIEM() {
+		if err := l.loadRules(ctx); err != nil {
+			return nil, err
+		}
 	}
 	if err := l.makeDebianTemplate(ctx); err != nil {
 		return nil, err
 	}
-	return l.Range.Up(ctx)
+	changes, err := l.Range.Up(ctx)
+	if err != nil {
+		return changes, err
+	}
+	return changes, l.loadRules(ctx)
 }
 
 // Resume is Up for a range whose present state need not be kept. It leaves the
@@ -75,7 +82,7 @@ func (l *Lab) Plan(ctx context.Context) ([]provision.Change, error) {
 // Down removes the range's VMs, its agents' enrolments, and its rules and
 // indices. Templates and ledgers stay.
 func (l *Lab) Down(ctx context.Context) error {
-	if err := l.Range.Down(ctx); err != nil {
+	if err := l.Range.Down(ctx); err != nil || l.ownsSIEM() {
 		return err
 	}
 	if l.Spec.SIEM.Agent != inventory.AgentSensor {
@@ -100,8 +107,11 @@ func (l *Lab) Down(ctx context.Context) error {
 // OpenStore opens a range's part of its search cluster alone, starting the local one if need be.
 func OpenStore(ctx context.Context, spec *inventory.Range, local *services.Services) (*detect.Store, error) {
 	spec = new(*spec)
+	var err error
+	if spec.SIEM, err = enroll.OwnServer(spec, local.Dirs.Range(spec.Name)); err != nil {
+		return nil, err
+	}
 	if spec.SIEM.Search == nil {
-		var err error
 		if spec.SIEM.Search, err = local.StartSearch(ctx); err != nil {
 			return nil, err
 		}

@@ -20,7 +20,11 @@ import (
 
 // Doctor checks this machine, the cluster and the SIEM. It changes nothing.
 func (l *Lab) Doctor(ctx context.Context) []provision.Finding {
-	findings := append(l.Range.Doctor(ctx), l.checkPrograms(), l.checkSearch(ctx), l.checkIntake())
+	findings := append(l.Range.Doctor(ctx), l.checkPrograms())
+	if l.awaitsSIEM(ctx) {
+		return append(findings, provision.Finding{Check: "siem", OK: true, Detail: "up builds it at " + l.Spec.SIEM.Address.String()}, l.checkIntake())
+	}
+	findings = append(findings, l.checkSearch(ctx), l.checkIntake())
 	findings = append(findings, l.checkWindows(ctx)...)
 	if l.Spec.SIEM.Kibana != nil {
 		findings = append(findings, l.checkKibana(ctx))
@@ -29,6 +33,17 @@ func (l *Lab) Doctor(ctx context.Context) []provision.Finding {
 		findings = append(findings, l.checkVendorAgents(ctx)...)
 	}
 	return findings
+}
+
+// awaitsSIEM reports whether the range has a SIEM of its own that is yet to be built.
+func (l *Lab) awaitsSIEM(ctx context.Context) bool {
+	if !l.ownsSIEM() {
+		return false
+	}
+	status, err := l.Status(ctx)
+	return err != nil || slices.ContainsFunc(status.Hosts, func(h provision.HostStatus) bool {
+		return h.VMID == 0 && l.Spec.Host(h.Name).Has(inventory.RoleSIEM)
+	})
 }
 
 // failure describes a problem. The fix is for one that does not bring its own.

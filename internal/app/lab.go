@@ -16,6 +16,7 @@ import (
 	"labctl.invalid/labctl.git/images"
 	"labctl.invalid/labctl.git/internal/local/services"
 	"labctl.invalid/labctl.git/internal/telemetry/detect"
+	"labctl.invalid/labctl.git/internal/telemetry/enroll"
 	"labctl.invalid/labctl.git/inventory"
 	"labctl.invalid/labctl.git/provision"
 )
@@ -66,6 +67,9 @@ func (l *Lab) open(ctx context.Context, need Need) (err error) {
 	if need == Work && l.onLocalNode() && !l.services.NodeExists() {
 		return fmt.Errorf("the range %s is not up: %w", l.Spec.Name, provision.ErrNotUp)
 	}
+	if l.Spec.SIEM, err = enroll.OwnServer(l.Spec, l.services.Dirs.Range(l.Spec.Name)); err != nil {
+		return err
+	}
 	l.pinTemplates()
 	if need == Build && l.onLocalNode() && !l.services.NodeExists() && l.usesDebianTemplate() {
 		l.buildAhead(ctx) // A node that has never run has no template.
@@ -99,6 +103,7 @@ func (l *Lab) open(ctx context.Context, need Need) (err error) {
 }
 
 func (l *Lab) onLocalNode() bool   { return l.declared.Proxmox == nil }
+func (l *Lab) ownsSIEM() bool      { return l.declared.SIEM.Address.IsValid() }
 func (l *Lab) onLocalSearch() bool { return l.declared.SIEM.Search == nil }
 
 func (l *Lab) findSite(ctx context.Context, keep bool) (err error) {

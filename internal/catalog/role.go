@@ -17,6 +17,8 @@ const (
 	RunsProcess
 	// ShowsProcess gives the operators their view of the plant.
 	ShowsProcess
+	// Collects runs the vendor agents' server, apart from the epochs.
+	Collects
 
 	// InDomain is a controller or a member.
 	InDomain = ServesDirectory | JoinsDomain
@@ -79,6 +81,10 @@ var Roles = []Role{
 		Name: "plc", Summary: "Runs a simulated plant behind Modbus TCP, and perhaps OPC UA.",
 		Traits: RunsProcess, Systems: linux,
 		Impact: "It is a PLC: the process runs on, and nobody can see or steer it.",
+	},
+	{
+		Name: "siem", Summary: "Runs Elastic's or Wazuh's server for the range. It is never reverted.",
+		Traits: Collects, Systems: linux, Excludes: []string{"router", "dc", "member", "hmi", "plc"},
 	},
 }
 

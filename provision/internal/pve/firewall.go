@@ -3,6 +3,7 @@ package pve
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -21,6 +22,8 @@ type Fence struct {
 	Own        netip.Addr
 	Controller netip.Addr
 	Servers    []netip.AddrPort
+	// Serves holds, for a guest that is such a server, who may connect to each of its ports.
+	Serves map[uint16]netip.Prefix
 }
 
 // Write is one request that a firewall lacks.
@@ -48,7 +51,7 @@ func (v VM) FenceGaps(ctx context.Context, f Fence) ([]Write, error) {
 }
 
 func (f Fence) rules() []Params {
-	accept := func(direction, end string, peer netip.Addr, port uint16) Params {
+	accept := func(direction, end string, peer fmt.Stringer, port uint16) Params {
 		return Params{"type": direction, "action": "ACCEPT", "enable": 1, "iface": "net0", "proto": "tcp", end: peer.String(), "dport": strconv.Itoa(int(port))}
 	}
 	rules := []Params{accept("in", "source", f.Controller, 22)}
@@ -56,6 +59,13 @@ func (f Fence) rules() []Params {
 		if server.IsValid() {
 			rules = append(rules, accept("out", "dest", server.Addr(), server.Port()))
 		}
+	}
+	for _, port := range slices.Sorted(maps.Keys(f.Serves)) {
+		var clients fmt.Stringer = f.Serves[port]
+		if f.Serves[port].IsSingleIP() {
+			clients = f.Serves[port].Addr()
+		}
+		rules = append(rules, accept("in", "source", clients, port))
 	}
 	return rules
 }
