@@ -45,7 +45,7 @@ type Network struct {
 // Gateway returns the router's address on n.
 func (n Network) Gateway() netip.Addr { return cmp.Or(n.Router, n.CIDR.Addr().Next()) }
 
-// AllSites, in [Range.SetupInternet], stands for every site with a public address.
+// AllSites stands in [Range.SetupInternet] for every site with a public address.
 const AllSites = "all"
 
 // Outside is the destination of a flow that leaves the range by the router's uplink.

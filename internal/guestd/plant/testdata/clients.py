@@ -2,32 +2,39 @@
 
 import asyncio
 import sys
+from collections.abc import Awaitable
 
 from asyncua import Client, ua
 from pymodbus.client import ModbusTcpClient
 
 
 class Changes:
-    def __init__(self):
-        self.seen = asyncio.Queue()
+    def __init__(self) -> None:
+        self.seen: asyncio.Queue[float] = asyncio.Queue()
 
-    def datachange_notification(self, _node, value, _data):
+    def datachange_notification(self, _node: object, value: float, _data: object) -> None:
         self.seen.put_nowait(value)
 
 
-async def refusal(attempt):
+async def refusal(attempt: Awaitable[None]) -> str:
     try:
         await attempt
     except ua.UaStatusCodeError as error:
         return type(error).__name__
+    return "none"
 
 
-async def main(modbus, url):
+async def main(modbus: ModbusTcpClient, url: str) -> None:
     async with Client(url, timeout=60) as client:
         folder = await client.nodes.root.get_child(["0:Objects", "1:Boiler"])
         tags = {(await node.read_browse_name()).Name: node for node in await folder.get_children()}
         print("tags", *tags)
-        print("start", await tags["setpoint"].read_value(), await tags["manual"].read_value(), modbus.read_input_registers(0, count=2).registers)
+        print(
+            "start",
+            await tags["setpoint"].read_value(),
+            await tags["manual"].read_value(),
+            modbus.read_input_registers(0, count=2).registers,
+        )
 
         changes = Changes()
         await (await client.create_subscription(100, changes)).subscribe_data_change(tags["setpoint"])
