@@ -74,17 +74,23 @@ done
 systemctl enable labctl-boot qemu-guest-agent
 systemctl add-wants getty.target console-getty.service
 
-# The guest agent runs "shutdown +0", which systemd can do only through logind.
+# The guest agent runs "shutdown +0" and Ansible "shutdown 0". systemd can take minutes only through logind.
 dpkg-divert --local --rename --add /sbin/shutdown
 cat >/sbin/shutdown <<'END'
 #!/bin/sh
-case " $* " in
-*" +0 "*) ;;
-*) exec /sbin/shutdown.distrib "$@" ;;
-esac
-case " $* " in
-*" -r "*) exec systemctl reboot ;;
-*) exec systemctl poweroff ;;
+action=poweroff minutes=
+for word; do
+	case ${word#+} in
+	-r | --reboot) action=reboot ;;
+	-c | -k) exec /sbin/shutdown.distrib "$@" ;;
+	'' | *[!0-9]*) ;;
+	*) minutes=${minutes:-${word#+}} ;;
+	esac
+done
+case $minutes in
+'') exec /sbin/shutdown.distrib "$@" ;;
+0) exec systemctl $action ;;
+*) exec setsid --fork sh -c "sleep ${minutes}m && systemctl $action" </dev/null >/dev/null 2>&1 ;;
 esac
 END
 chmod 755 /sbin/shutdown
