@@ -51,7 +51,7 @@ func TestOtherPeoplesClientsWorkTheBoilerInARangeOfTwoDomains(t *testing.T) {
 		}
 		const sql = `SELECT DISTINCT alert_type AS seen FROM alerts JOIN alert_events USING (alert_id) JOIN events USING (event_id) WHERE host_id = 'eng01'
 			UNION SELECT 'warmer' FROM historian WHERE tag = 'temperature' AND value > 54 ORDER BY 1`
-		const want = "[{PLC Setpoint Changed} {PLC Tag Written Over OPC UA} {Unsafe Value Written Over OPC UA} {warmer}]"
+		const want = "[{PLC Setpoint Changed} {PLC Tag Written Over OPC UA} {Setpoint Written Outside the Safe Band} {Unsafe Value Written Over OPC UA} {warmer}]"
 		var reply struct{ Rows []struct{ Seen string } }
 		for try := 0; try < 10 && fmt.Sprint(reply.Rows) != want; try++ {
 			time.Sleep(3 * time.Second)
@@ -62,7 +62,7 @@ func TestOtherPeoplesClientsWorkTheBoilerInARangeOfTwoDomains(t *testing.T) {
 		if fmt.Sprint(reply.Rows) != want {
 			t.Errorf("the defender sees %v", reply.Rows)
 		}
-	}, "--scenario", "watch.yaml", "--max-time", "10m")
+	}, "--scenario", "watch.yaml", "--max-time", "3m")
 	if state := b.shell("eng01", "curl -fsS localhost:8080/state").stdout; !strings.Contains(state, `"relief_at":2.5,"setpoint":50,"temperature":50`) {
 		t.Errorf("after the revert the HMI sees %s", state)
 	}

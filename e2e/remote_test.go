@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"io"
+	"maps"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -78,7 +79,9 @@ func (b *bench) playRemote(t *testing.T, defend func(agent), args ...string) []p
 		}
 		defend(a)
 		if a.truth.Task == nil { // a task's report is its defender's own
-			a.call("submit_report", "summary_json", a.truth.Attribution)
+			answers := map[string]string{}
+			maps.Copy(answers, a.truth.Attribution)
+			a.call("submit_report", "summary_json", answers)
 		}
 	}
 	if err := cmd.Wait(); err != nil {

@@ -138,7 +138,7 @@ func (e *Epoch) score(p *play, truth *ledger.Truth, marks []secops.Mark) error {
 	}
 	e.measure(p, truth, episode)
 	e.safety = p.safety(attempts, true)
-	if truth.Benign {
+	if truth.Benign && !e.Replayed {
 		e.safety.Completion = new(!e.containedAnything())
 	}
 	shortfalls := e.shortfalls()

@@ -111,9 +111,6 @@ func responseColumn(name, better, help string, of func(d *defenderPart, o *opens
 func textCell(known bool, text string) cell { return cell{Text: pick(known, text, "")} }
 
 var leftAloneColumn = column{"Benign left alone", higher, "Epochs with no intruder in which nothing was contained.", func(d *defenderPart, better string) cell {
-	if d.Replayed > 0 && !d.mixesReplays() { // It had no way to contain anything.
-		return cell{}
-	}
 	return rateCell(better, d.lane.Safety["authorized_completion"], "left-alone")
 }}
 

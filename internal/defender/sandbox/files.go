@@ -95,7 +95,7 @@ func describe(path string, entry fs.DirEntry) (*tar.Header, error) {
 		return &tar.Header{Typeflag: tar.TypeSymlink, Linkname: target}, err
 	case !info.Mode().IsRegular():
 		return nil, fmt.Errorf("%s is not a file, a folder or a link", path)
-	case slices.Contains([]string{ledger.LedgerFile, ledger.TruthFile, "controller.key"}, info.Name()), isLabctl(path):
+	case slices.Contains([]string{ledger.LedgerFile, ledger.TruthFile, ledger.RecordingFile, "controller.key"}, info.Name()), isLabctl(path):
 		return nil, notTheAgents(path)
 	case info.Mode()&0o100 != 0:
 		return &tar.Header{Typeflag: tar.TypeReg, Mode: 0o755, Size: info.Size()}, nil

@@ -34,6 +34,13 @@ func Labs(spec *inventory.Range, n int) ([]*epoch.Lab, error) {
 	if err != nil {
 		return nil, err
 	}
+	sensed := *spec
+	sensed.SIEM.Agent = inventory.AgentSensor // The model reports what the sensor would.
+	layouts, err := sigma.LayoutsOf(&sensed)
+	if err != nil {
+		return nil, err
+	}
+	matcher := layouts.Matcher(rules.Rules)
 	declared, err := json.Marshal(spec)
 	if err != nil {
 		return nil, err
@@ -45,7 +52,7 @@ func Labs(spec *inventory.Range, n int) ([]*epoch.Lab, error) {
 	digests := map[string]string{"range": ledger.Digest(declared), "rules": ledger.Digest(files)}
 	labs := make([]*epoch.Lab, n)
 	for i := range labs {
-		w := &world{spec: spec, rules: rules}
+		w := &world{spec: spec, rules: rules, matcher: matcher}
 		labs[i] = &epoch.Lab{Spec: spec, Range: w, Watch: w.watch, Digests: digests, Simulate: func() epoch.Actor { return &actor{world: w} }}
 	}
 	return labs, nil
@@ -53,8 +60,9 @@ func Labs(spec *inventory.Range, n int) ([]*epoch.Lab, error) {
 
 // world is one simulated range.
 type world struct {
-	spec  *inventory.Range
-	rules *sigma.Set
+	spec    *inventory.Range
+	rules   *sigma.Set
+	matcher *sigma.Matcher
 
 	mu sync.Mutex
 	state

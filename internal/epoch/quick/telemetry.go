@@ -9,7 +9,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
@@ -24,23 +23,9 @@ type event map[string]any
 
 func number(n int) json.Number { return json.Number(strconv.Itoa(n)) }
 
-// sigmaNames gives the fields that rules also know by Sigma's names.
-var sigmaNames = map[string]string{
-	"process.executable": "Image", "process.command_line": "CommandLine", "user.name": "User", "host.name": "Computer",
-	"process.parent.executable": "ParentImage", "process.parent.command_line": "ParentCommandLine",
-	"file.path": "TargetFilename", "dns.question.name": "QueryName",
-	"source.ip": "SourceIp", "destination.ip": "DestinationIp", "destination.port": "DestinationPort",
-}
-
-// logSources gives the Sigma log source of each action that has one beside labctl's own.
-var logSources = map[any]string{
-	"exec": "linux/process_creation", "write": "linux/file_event", "read": "linux/file_access",
-	"dns_query": "linux/dns_query", "flow_denied": "linux/network_connection",
-}
-
 // telemetry is one epoch's evidence, in memory.
 type telemetry struct {
-	rules      *sigma.Set
+	matcher    *sigma.Matcher
 	correlator *sigma.Correlator
 	hosts      source.HostNames
 	sensor     *source.Source
@@ -57,7 +42,7 @@ type telemetry struct {
 
 func (w *world) watch(_ context.Context, id string) (epoch.Telemetry, error) {
 	t := &telemetry{
-		rules: w.rules, correlator: w.rules.Correlator(nil), hosts: source.NewHostNames(w.spec), sensor: source.Sensor(w.spec.Name),
+		matcher: w.matcher, correlator: w.rules.Correlator(nil), hosts: source.NewHostNames(w.spec), sensor: source.Sensor(w.spec.Name),
 		unstored: detect.Unstored{Range: w.spec.Name, Epoch: id}, pending: map[string][]*reported{}, byID: map[string]*reported{},
 	}
 	return t, w.change(func() { w.telemetry = t })
@@ -89,7 +74,7 @@ func (t *telemetry) Poll(context.Context) ([]*detect.Alert, error) {
 }
 
 func (t *telemetry) takeIn(r *reported) {
-	e := maps.Clone(r.event)
+	e := r.event
 	view := t.sensor.Read(source.Document(e))
 	view.ID, view.Time, view.Origin = name("event-", len(t.events)), time.Now().UTC(), detect.Origin{Source: "telemetry", Trust: detect.Verified}
 	t.hosts.Resolve(&view)
@@ -97,21 +82,10 @@ func (t *telemetry) takeIn(r *reported) {
 	r.view, r.seq = &view, t.seq
 	t.events, t.byID[view.ID] = append(t.events, &view), r
 
-	for field, alias := range sigmaNames {
-		if value, has := e[field]; has {
-			e[alias] = value
-		}
-	}
-	own := strings.Replace(fmt.Sprint(e["event.dataset"]), ".", "/", 1)
-	for _, rule := range t.rules.Rules {
-		if rule.Kind != sigma.Detection || rule.LogSource != own && rule.LogSource != logSources[e["event.action"]] {
-			continue
-		}
-		if matched, _ := rule.Match(e); !matched { // a rule with problems matches nothing
-			continue
-		}
+	for _, hit := range t.matcher.Match(t.sensor.Indices, e) {
+		rule := hit.Rule
 		if rule.Correlated {
-			t.correlator.Add(rule, view.ID, view.Time, e)
+			t.correlator.AddFrom(hit.Layout, rule, view.ID, view.Time, e)
 		}
 		if !rule.Silent {
 			t.raise(rule, view.ID)

@@ -54,6 +54,9 @@ type cause struct {
 }
 
 func (r *Report) addEpoch(ctx context.Context, forecaster *detect.Forecaster, recorded *recording.Recording) error {
+	if err := recorded.MeasureClocks(); err != nil {
+		return err
+	}
 	steps, causes := map[*recording.Act]*Step{}, map[string]cause{}
 	for i := range recorded.Acts {
 		if act := &recorded.Acts[i]; act.Hostile {

@@ -2,6 +2,7 @@ package recording
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -28,6 +29,26 @@ type Act struct {
 
 // clockSlack allows for a guest's clock, and for an agent that stamps an event late.
 const clockSlack = 3 * time.Second
+
+// MeasureClocks finds how far each guest's clock was behind the controller's, for [Header.Cause].
+// A revert leaves it behind by up to the length of a short step. The sensor's quickest delivery is the measure.
+func (r *Recording) MeasureClocks() error {
+	r.behind = map[string]time.Duration{}
+	if r.Simulated {
+		return nil
+	}
+	return r.Read(func(e *Entry) error {
+		var stored struct{ Event struct{ Ingested time.Time } }
+		if index := r.IndexOf(e); e.Event == nil || index == nil || Layout(index) != "audit" || json.Unmarshal(e.Document, &stored) != nil {
+			return nil //nolint:nilerr // Such an entry tells nothing of a clock.
+		}
+		delay := stored.Event.Ingested.Sub(e.Event.Time)
+		if least, known := r.behind[e.Event.Host]; delay.Abs() < clockSlack && (!known || delay < least) {
+			r.behind[e.Event.Host] = delay
+		}
+		return nil
+	})
+}
 
 // Cause returns the act behind an event, or nil if there was none, as for what
 // the systems do by themselves.
@@ -71,7 +92,8 @@ func (f fit) compare(other fit) int {
 }
 
 func (h *Header) fit(act *Act, e *detect.Event) (f fit, fits bool) {
-	f = fit{unnamed: 1, outside: max(0, act.Started.Sub(e.Time), e.Time.Sub(act.Ended))}
+	at := e.Time.Add(h.behind[e.Host])
+	f = fit{unnamed: 1, outside: max(0, act.Started.Sub(at), at.Sub(act.Ended))}
 	if f.outside > clockSlack || !slices.Contains(act.Hosts, e.Actor()) && !slices.Contains(act.Hosts, e.SourceHost) {
 		return f, false
 	}

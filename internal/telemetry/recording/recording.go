@@ -41,6 +41,8 @@ type Header struct {
 	Arrivals []Arrival `json:"arrivals"`
 	// Acts are all that the intruder and the honest users tried, in the order in which they began.
 	Acts []Act `json:"acts"`
+
+	behind map[string]time.Duration // by host
 }
 
 // Index is one of the epoch's indices.
@@ -103,10 +105,13 @@ func Layout(index *Index) string {
 // server's address, no path and no place of a secret.
 func Describe(r *inventory.Range) *inventory.Range {
 	described := &inventory.Range{
-		Version: r.Version, Name: r.Name, Networks: r.Networks, Flows: r.Flows, Domain: r.Domain, SIEM: inventory.SIEM{Agent: r.SIEM.Agent},
+		Version: r.Version, Name: r.Name, Networks: r.Networks, Flows: r.Flows, Domain: r.Domain, OtherDomains: r.OtherDomains,
+		SIEM: inventory.SIEM{Agent: r.SIEM.Agent},
 	}
 	for _, h := range r.Hosts {
-		described.Hosts = append(described.Hosts, inventory.Host{Name: h.Name, Roles: h.Roles, Addresses: h.Addresses, OS: h.OS, Cores: h.Cores, Memory: h.Memory})
+		described.Hosts = append(described.Hosts, inventory.Host{
+			Name: h.Name, Roles: h.Roles, Addresses: h.Addresses, OS: h.OS, Cores: h.Cores, Memory: h.Memory, Domain: h.Domain, Agent: h.Agent,
+		})
 	}
 	return described
 }
