@@ -56,7 +56,9 @@ func Start(ctx context.Context, listener net.Listener, sites []string) (stop fun
 		Transport: transport, ErrorLog: log.New(io.Discard, "", 0),
 		Rewrite: func(p *httputil.ProxyRequest) { p.SetURL(&url.URL{Scheme: "http", Host: siteOf(p.In.Host)}) },
 		ErrorHandler: func(w http.ResponseWriter, request *http.Request, err error) {
-			r.say(ctx, "%s cannot be reached: %v", siteOf(request.Host), err)
+			if request.Context().Err() == nil { // Otherwise the guest has hung up.
+				r.say(ctx, "%s cannot be reached: %v", request.URL.Host, err)
+			}
 			http.Error(w, "labctl cannot reach this site", http.StatusBadGateway)
 		},
 	}
