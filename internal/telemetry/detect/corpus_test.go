@@ -86,6 +86,13 @@ func routineEvent(random *rand.Rand) object {
 	return sysmonEvent(22, object{"Image": image, "QueryName": "node" + id[:2] + ".corp.range.test"})
 }
 
+// openLarge closes the epoch with the test, since until then it holds the process's GC percentage down.
+func openLarge(tb testing.TB, s *Store) *Epoch {
+	e := must(s.OpenEpoch(tb.Context(), "e1"))(tb)
+	tb.Cleanup(func() { check(tb, e.Close(tb.Context())) })
+	return e
+}
+
 // withCorpus opens an epoch with the whole corpus and ships n Sysmon events,
 // of which one in every is a recorded attack.
 func withCorpus(tb testing.TB, n, every int) *Epoch {
@@ -93,7 +100,7 @@ func withCorpus(tb testing.TB, n, every int) *Epoch {
 	s := newStore(tb, inventory.AgentDefend)
 	index, attacks, random := installSysmon(tb, s), recordedAttacks(tb), rand.New(rand.NewPCG(3, 4))
 	must(s.LoadRules(tb.Context(), Corpus(tb)))(tb)
-	e := must(s.OpenEpoch(tb.Context(), "e1"))(tb)
+	e := openLarge(tb, s)
 	var docs []search.Doc
 	for i := range n {
 		fields := routineEvent(random)
@@ -162,7 +169,7 @@ func TestDetectorFindsWhatOneSearchARuleFinds(t *testing.T) {
 func TestDetectorFindsWhatTheClusterFindsInTheSensorsEvents(t *testing.T) {
 	s := newStore(t, inventory.AgentSensor)
 	must(s.LoadRules(t.Context(), inventory.Shipped, Corpus(t)))(t)
-	e := must(s.OpenEpoch(t.Context(), "e1"))(t)
+	e := openLarge(t, s)
 	random := rand.New(rand.NewPCG(5, 6))
 	pick := func(from ...string) string { return from[random.IntN(len(from))] }
 	var docs []object
