@@ -68,8 +68,19 @@ func rollBackInTurn(b *testing.B, api *proxmox.Client, hosts []provision.HostSta
 	return time.Since(start)
 }
 
+// awaitAnswers returns once every guest's agent has answered a ping, which is the least that a guest can say.
+func awaitAnswers(b *testing.B, api *proxmox.Client, hosts []provision.HostStatus) time.Duration {
+	start := time.Now()
+	for _, h := range hosts {
+		eventually(b, "a guest answers", func() bool {
+			return api.Post(b.Context(), fmt.Sprintf("/nodes/%s/qemu/%d/agent/ping", h.Node, h.VMID), nil, nil) == nil
+		})
+	}
+	return time.Since(start)
+}
+
 // BenchmarkRevert times the verified revert beside a cold boot to the same
-// checks, and beside a bare rollback of one VM at a time.
+// checks, and beside a rollback of one VM at a time, bare and until every guest answers.
 func BenchmarkRevert(b *testing.B) {
 	demo := demoRange(b)
 	revert := demo.command(b.Context(), "revert")
@@ -80,9 +91,10 @@ func BenchmarkRevert(b *testing.B) {
 
 	ctx, l := b.Context(), demo.open(b)
 	api, hosts := directAPI(b, l.Spec.Proxmox), must(l.Status(ctx))(b).Hosts
-	var verified, marking, restored, checking, inTurn, cold measure.Times
+	var verified, marking, restored, checking, inTurn, answering, cold measure.Times
 	for range 9 {
-		inTurn = append(inTurn, rollBackInTurn(b, api, hosts))
+		bare := rollBackInTurn(b, api, hosts)
+		inTurn, answering = append(inTurn, bare), append(answering, bare+awaitAnswers(b, api, hosts))
 		// That left the guests' clocks and connections stale, which the next revert would pay for.
 		_ = l.Close()
 		l = demo.open(b)
@@ -93,9 +105,10 @@ func BenchmarkRevert(b *testing.B) {
 	}
 	verified.Print("verified revert")
 	marking.Print("  markers")
-	restored.Print("  rollback and clocks")
-	checking.Print("  checks")
+	restored.Print("  rollback")
+	checking.Print("  clocks and checks")
 	inTurn.Print("baseline: bare rollbacks in turn")
+	answering.Print("baseline: until every guest answers")
 
 	if err := l.Snapshot(ctx, "cold", true); err != nil {
 		b.Fatal(err)
@@ -112,4 +125,5 @@ func BenchmarkRevert(b *testing.B) {
 	b.ReportMetric(cold.Median()/verified.Median(), "cold/verified")
 	b.ReportMetric(inTurn.Median()/restored.Median(), "in-turn/rollback+clocks")
 	b.ReportMetric(inTurn.Median()/verified.Median(), "in-turn/verified")
+	b.ReportMetric(answering.Median()/verified.Median(), "answering/verified")
 }

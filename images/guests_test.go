@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"labctl.invalid/labctl.git/internal/guest/plantstate"
@@ -144,6 +145,37 @@ func TestCheckNamesWhatFailed(t *testing.T) {
 		r.answer = func(call) remote.Result { return result }
 		wantError(t, r.Check(t.Context(), r.all["ad1"], "ab"), want)
 	}
+}
+
+func TestCheckStaleSetsTheClockAgainOnlyIfItMust(t *testing.T) {
+	for _, c := range []struct {
+		first, later time.Duration // how far off the clock is after the first command, and after the others
+		commands     int
+		want         string
+	}{
+		{0, 0, 1, ""},
+		{-1500 * time.Millisecond, 0, 3, ""},
+		{-time.Hour, -time.Hour, 3, "behind the controller's"},
+		{time.Hour, time.Hour, 3, "ahead of the controller's"},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			r := newFakeRange(t, plantRange, nil)
+			r.answer = func(sent call) remote.Result {
+				off := c.later
+				if sent.runs("check.sh") {
+					off = c.first
+				}
+				return remote.Result{Stdout: fmt.Appendln(nil, time.Now().Add(off).UnixNano())}
+			}
+			err := r.CheckStale(t.Context(), r.all["ad1"], "ab")
+			if len(r.calls) != c.commands || (err == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(err), c.want) {
+				t.Errorf("%+v: got %v after %d commands", c, err, len(r.calls))
+			}
+		})
+	}
+	r := newFakeRange(t, plantRange, nil)
+	r.probeErr = errors.New("nothing arrived")
+	wantError(t, r.CheckStale(t.Context(), r.all["ad1"], "ab"), "fresh event: nothing arrived")
 }
 
 // serveState answers with each body in turn, and then stays at the last.

@@ -10,9 +10,7 @@ import (
 	"maps"
 	"net"
 	"slices"
-	"strconv"
 	"strings"
-	"time"
 
 	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/guest"
@@ -192,48 +190,6 @@ func (linux) runScript(ctx context.Context, m remote.Machine, name string, scrip
 		args = args[1:]
 	}
 	return run(ctx, m, remote.Command{Args: args})
-}
-
-func linuxMarker(marker string) string { return linuxStateDir + "/marker-" + marker }
-
-// throughAgent runs a revert's commands by the guest agent. A rollback ends
-// every SSH connection, and a new logon costs a guest more than all the checks.
-type throughAgent struct{ remote.Machine }
-
-func (m throughAgent) Run(ctx context.Context, cmd remote.Command) (remote.Result, error) {
-	return m.Agent(ctx, cmd)
-}
-
-func (linux) flush(ctx context.Context, m remote.Machine) error {
-	return run(ctx, throughAgent{m}, remote.Command{Args: []string{"sync"}})
-}
-
-func (linux) mark(ctx context.Context, m remote.Machine, marker string) error {
-	return run(ctx, throughAgent{m}, remote.Command{Args: []string{"touch", linuxMarker(marker)}})
-}
-
-func (linux) setClock(ctx context.Context, m remote.Machine, now time.Time) error {
-	return run(ctx, throughAgent{m}, remote.Command{Args: []string{"date", fmt.Sprintf("--set=@%d.%09d", now.Unix(), now.Nanosecond())}})
-}
-
-func (linux) check(ctx context.Context, m remote.Machine, marker, probe string) (time.Time, error) {
-	args := []string{"sh", "-s", probe, linuxMarker(marker)}
-	if m.Host().Agent != inventory.AgentNone {
-		args = append(args, programName)
-	}
-	args = append(args, roleServices(m.Host())...)
-	result, err := m.Agent(ctx, remote.Command{Args: args, Stdin: []byte(linuxFile("check.sh"))})
-	if err != nil {
-		return time.Time{}, err
-	}
-	if result.Status != 0 {
-		return time.Time{}, fmt.Errorf("%s (exit status %d)", bytes.TrimSpace(result.Stderr), result.Status)
-	}
-	nanoseconds, err := strconv.ParseInt(string(bytes.TrimSpace(result.Stdout)), 10, 64)
-	if err != nil {
-		return time.Time{}, fmt.Errorf("clock: %w", err)
-	}
-	return time.Unix(0, nanoseconds), nil
 }
 
 // roleServices returns the systemd units that a host's roles run.

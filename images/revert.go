@@ -54,12 +54,49 @@ func (g *Guests) Resume(ctx context.Context, m remote.Machine) error {
 // fresh event and the marker, if there is one, is gone. With labctl's sensor it
 // runs one command in the guest.
 func (g *Guests) Check(ctx context.Context, m remote.Machine, marker string) error {
-	sys := g.systemOf(m.Host())
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	word := probe.New()
+	err := checkClock(func() (time.Time, error) { return g.systemOf(m.Host()).check(ctx, m, marker, word) })
+	if err != nil {
+		return err
+	}
+	return g.checkReach(ctx, m, word)
+}
+
+// CheckStale is Resume and Check, for a guest that has just been rolled back. In
+// a Linux guest that answers quickly, one command does both.
+func (g *Guests) CheckStale(ctx context.Context, m remote.Machine, marker string) error {
+	sys, isLinux := g.systemOf(m.Host()).(linux)
+	if !isLinux {
+		if err := g.Resume(ctx, m); err != nil {
+			return err
+		}
+		return g.Check(ctx, m, marker)
+	}
+	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	word := probe.New()
+	clock, err := sys.setClockAndCheck(ctx, m, marker, word)
+	if err != nil {
+		return err
+	}
+	// A command that was slow to start set a time that had passed.
+	if time.Since(clock).Abs() >= clockTolerance/2 {
+		if err := g.Resume(ctx, m); err != nil {
+			return err
+		}
+		if err := checkClock(func() (time.Time, error) { return sys.readClock(ctx, m) }); err != nil {
+			return err
+		}
+	}
+	return g.checkReach(ctx, m, word)
+}
+
+// checkClock fails if read does, or if the time that it returns is wrong.
+func checkClock(read func() (time.Time, error)) error {
 	start := time.Now()
-	clock, err := sys.check(ctx, m, marker, word)
+	clock, err := read()
 	if err != nil {
 		return err
 	}
@@ -69,6 +106,11 @@ func (g *Guests) Check(ctx context.Context, m remote.Machine, marker string) err
 	if ahead := time.Until(clock); ahead > clockTolerance {
 		return fmt.Errorf("clock: %s ahead of the controller's", ahead.Round(time.Second))
 	}
+	return nil
+}
+
+// checkReach checks what a guest must reach, and what it must not. A program in it has just been started with word.
+func (g *Guests) checkReach(ctx context.Context, m remote.Machine, word string) error {
 	if err := g.checkInternet(ctx, m); err != nil {
 		return fmt.Errorf("internet: %w", err)
 	}

@@ -26,12 +26,13 @@ const (
 
 // Timing is how long a revert took. The phases add up to Total.
 type Timing struct {
-	// Mark covers reading the cluster and leaving the markers.
+	// Mark covers reading the cluster and leaving the markers. Each VM is rolled
+	// back as soon as it has its own.
 	Mark time.Duration
 	// Rollback lasts until the last VM is rolled back.
 	Rollback time.Duration
 	// Resume lasts from then until the last clock is set. Each guest's is set
-	// as soon as that guest is back.
+	// as soon as that guest is back, unless the checks set it.
 	Resume time.Duration
 	// Verify covers the checks.
 	Verify time.Duration
@@ -74,13 +75,13 @@ func (r *Range) revert(ctx context.Context, s *state, name string) (t Timing, _ 
 	if err := s.markDirty("a revert to " + name + " has not finished"); err != nil {
 		return t, err
 	}
-	marker := r.markAll(ctx, reverted)
-	lap(&t.Mark, time.Now())
-	rolledBack, err := r.restoreAll(ctx, vms, name)
-	lap(&t.Rollback, rolledBack)
+	pass := r.newRestore(vms, name)
+	err = each(vms, func(v *vm) error { return pass.restore(ctx, v) })
+	lap(&t.Mark, pass.marked)
+	lap(&t.Rollback, pass.rolledBack)
 	lap(&t.Resume, time.Now())
 	if err == nil {
-		err = r.checkAll(ctx, vms, name, marker, vms[0].snapshots[name].VMState == 0)
+		err = r.checkAll(ctx, vms, pass.expected)
 	}
 	err = s.conclude(err)
 	lap(&t.Verify, time.Now())
@@ -92,53 +93,83 @@ func (r *Range) persistent(v *vm) bool { return r.spec.Host(v.mark.Host).Persist
 // reverted leaves out the persistent VMs. The router is never one.
 func (r *Range) reverted(vms []*vm) []*vm { return slices.DeleteFunc(slices.Clone(vms), r.persistent) }
 
-// markAll leaves a new marker in every guest that takes it. One that is stopped
-// or broken needs the revert all the more, so that is no failure.
-func (r *Range) markAll(ctx context.Context, vms []*vm) string {
-	marker := fmt.Sprintf("%.12x", rand.Text())
-	ctx, cancel := context.WithTimeout(ctx, markTimeout)
-	defer cancel()
-	err := each(vms, func(v *vm) error {
-		if power, err := v.State(ctx); err != nil || power != pve.Running {
-			return err
-		}
-		m, err := r.machine(v)
-		if err != nil {
-			return err
-		}
-		return r.software.Mark(ctx, m, marker)
-	})
-	if err != nil {
-		progress.Printf(ctx, "going on without a marker in %v", err)
-	}
-	return marker
+// expected is what the checks look for.
+type expected struct {
+	snapshot string
+	marker   string // must be gone. Only a rollback comes with one
+	booted   bool   // the guests have just booted, and get time to pass
+	// stale, if set, checks the guests that were rolled back, whose clocks are not set yet.
+	stale staleChecker
 }
 
-// restoreAll rolls back and resumes each VM at its own pace, and returns when the last rollback ended.
-func (r *Range) restoreAll(ctx context.Context, vms []*vm, name string) (rolledBack time.Time, _ error) {
-	var mu sync.Mutex
-	err := each(vms, func(v *vm) error {
-		if r.persistent(v) {
-			if err := r.setNICs(ctx, v, asReleased); err != nil {
-				return err
-			}
-			return r.boot(ctx, v)
-		}
-		if err := r.rollBack(ctx, v, name); err != nil {
+// staleChecker is [Software] that saves a round trip by doing Resume and Check in one.
+type staleChecker interface {
+	ResumeAndCheck(ctx context.Context, guest Machine, marker string) error
+}
+
+// restoration takes each VM back to a snapshot at its own pace.
+type restoration struct {
+	*Range
+	expected
+
+	mu                 sync.Mutex
+	marked, rolledBack time.Time // when the last VM was
+}
+
+func (r *Range) newRestore(vms []*vm, name string) *restoration {
+	want := expected{snapshot: name, marker: fmt.Sprintf("%.12x", rand.Text()), booted: vms[0].snapshots[name].VMState == 0}
+	// Windows proves its trust with Kerberos, for which the controller's clock must be right first.
+	if !want.booted && !slices.ContainsFunc(vms, func(v *vm) bool { return v.mark.OS.Windows() }) {
+		want.stale, _ = r.software.(staleChecker)
+	}
+	return &restoration{Range: r, expected: want}
+}
+
+func (r *restoration) reach(stage *time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	*stage = time.Now()
+}
+
+func (r *restoration) restore(ctx context.Context, v *vm) error {
+	if r.persistent(v) {
+		if err := r.setNICs(ctx, v, asReleased); err != nil {
 			return err
 		}
-		mu.Lock()
-		rolledBack = time.Now()
-		mu.Unlock()
-		if v.snapshots[name].VMState == 0 {
-			defer v.phase(ctx, "booting")()
-			if err := v.AwaitAgent(ctx, guestssh.BootTimeout); err != nil {
-				return fmt.Errorf("booting: %w", err)
-			}
+		return r.boot(ctx, v)
+	}
+	// A guest that is stopped or broken needs the revert all the more.
+	if err := r.leaveMarker(ctx, v); err != nil {
+		progress.Printf(ctx, "going on without a marker in %s: %v", v, err)
+	}
+	r.reach(&r.marked)
+	if err := r.rollBack(ctx, v, r.snapshot); err != nil {
+		return err
+	}
+	r.reach(&r.rolledBack)
+	if r.stale != nil {
+		return nil
+	}
+	if v.snapshots[r.snapshot].VMState == 0 {
+		defer v.phase(ctx, "booting")()
+		if err := v.AwaitAgent(ctx, guestssh.BootTimeout); err != nil {
+			return fmt.Errorf("booting: %w", err)
 		}
-		return r.resume(ctx, v)
-	})
-	return rolledBack, err
+	}
+	return r.resume(ctx, v)
+}
+
+func (r *restoration) leaveMarker(ctx context.Context, v *vm) error {
+	ctx, cancel := context.WithTimeout(ctx, markTimeout)
+	defer cancel()
+	if power, err := v.State(ctx); err != nil || power != pve.Running {
+		return err
+	}
+	m, err := r.machine(v)
+	if err != nil {
+		return err
+	}
+	return r.software.Mark(ctx, m, r.marker)
 }
 
 func (r *Range) rollBack(ctx context.Context, v *vm, name string) error {
@@ -190,7 +221,7 @@ func (r *Range) Verify(ctx context.Context) error {
 		if err := whole(vms, name, r.shape(vms)); err != nil {
 			return s.conclude(err)
 		}
-		err = r.checkAll(ctx, vms, name, "", false)
+		err = r.checkAll(ctx, vms, expected{snapshot: name})
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
@@ -199,7 +230,7 @@ func (r *Range) Verify(ctx context.Context) error {
 }
 
 // checkAll asks Proxmox about each VM while the software checks its guest.
-func (r *Range) checkAll(ctx context.Context, vms []*vm, snapshot, marker string, booted bool) error {
+func (r *Range) checkAll(ctx context.Context, vms []*vm, want expected) error {
 	if err := r.awaitFirewall(ctx); err != nil {
 		return err
 	}
@@ -208,15 +239,15 @@ func (r *Range) checkAll(ctx context.Context, vms []*vm, snapshot, marker string
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		guest, seen := make(chan error), *v
-		go func() { guest <- r.checkGuest(ctx, &seen, marker, booted) }()
+		go func() { guest <- r.checkGuest(ctx, &seen, want) }()
 		err := cmp.Or(r.checkVM(ctx, v, publicKey), r.checkFence(ctx, v))
-		if at := v.config["parent"]; err == nil && at != snapshot && !r.persistent(v) {
-			err = fmt.Errorf("snapshot: the VM runs from %s, not %s", cmp.Or(at, "none"), snapshot)
+		if at := v.config["parent"]; err == nil && at != want.snapshot && !r.persistent(v) {
+			err = fmt.Errorf("snapshot: the VM runs from %s, not %s", cmp.Or(at, "none"), want.snapshot)
 		}
 		if err != nil {
 			cancel()
 		}
-		if err := cmp.Or(err, <-guest); err != nil || marker == "" { // only a rollback comes with a marker
+		if err := cmp.Or(err, <-guest); err != nil || want.marker == "" {
 			return err
 		}
 		return v.awaitUnlocked(ctx) // last, since the cleanup takes a moment to start
@@ -242,15 +273,18 @@ func (r *Range) checkVM(ctx context.Context, v *vm, publicKey string) error {
 }
 
 // checkGuest runs the software's checks. A guest that has just booted gets time to pass them.
-func (r *Range) checkGuest(ctx context.Context, v *vm, marker string, booted bool) error {
+func (r *Range) checkGuest(ctx context.Context, v *vm, want expected) error {
 	defer v.phase(ctx, "checking")()
 	m, err := r.machine(v)
 	if err != nil {
 		return err
 	}
+	if want.stale != nil && !r.persistent(v) {
+		return pve.Retry(ctx, func() error { return want.stale.ResumeAndCheck(ctx, m, want.marker) })
+	}
 	for start := time.Now(); ; {
-		err := r.software.Check(ctx, m, marker)
-		if err == nil || !booted || time.Since(start) > serviceTimeout || wait.For(ctx, time.Second) != nil {
+		err := r.software.Check(ctx, m, want.marker)
+		if err == nil || !want.booted || time.Since(start) > serviceTimeout || wait.For(ctx, time.Second) != nil {
 			return err
 		}
 	}

@@ -35,6 +35,12 @@ func (s *state) takeHeld() setUp {
 	return held
 }
 
+// roleHost is [Software] that gives roles the domain's passwords and the internet.
+type roleHost interface {
+	Password(user string) (string, error)
+	WithInternet(ctx context.Context, all Machines, work func() error) error
+}
+
 // applyRoles runs the Ansible roles that the guests lack. If one fails in guests
 // that have no baseline to go back to, the next Up goes on from there.
 func (r *Range) applyRoles(ctx context.Context, s *state, p *plan, vms []*vm, all Machines, held ansible.Applied) error {
@@ -46,16 +52,12 @@ func (r *Range) applyRoles(ctx context.Context, s *state, p *plan, vms []*vm, al
 		return err
 	}
 	access := ansible.Access{Inventory: hosts}
-	if accounts, ok := r.software.(interface{ Password(string) (string, error) }); ok {
-		access.Password = accounts.Password
-	}
 	apply := func() (err error) {
 		held, err = p.roles.Apply(ctx, held, access)
 		return err
 	}
-	if guests, ok := r.software.(interface {
-		WithInternet(context.Context, Machines, func() error) error
-	}); ok {
+	if guests, ok := r.software.(roleHost); ok {
+		access.Password = guests.Password
 		err = guests.WithInternet(ctx, all, apply)
 	} else {
 		err = apply()

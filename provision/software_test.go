@@ -93,6 +93,13 @@ func (p *playedGuests) Resume(ctx context.Context, m Machine) error {
 	return ask(ctx, m, "date", "-s", fmt.Sprint("@", time.Now().Unix()))
 }
 
+func (p *playedGuests) ResumeAndCheck(ctx context.Context, m Machine, marker string) error {
+	if err := p.Resume(ctx, m); err != nil {
+		return err
+	}
+	return p.Check(ctx, m, marker)
+}
+
 func (p *playedGuests) Check(ctx context.Context, m Machine, marker string) error {
 	time.Sleep(p.checkTime)
 	if check := p.broken[m.Host().Name]; check != "" {

@@ -74,7 +74,7 @@ func (r *Range) mend(ctx context.Context, s *state, p *plan) error {
 	if err := each(vms, func(v *vm) error { return r.boot(ctx, v) }); err != nil {
 		return err
 	}
-	return s.conclude(each(vms, func(v *vm) error { return r.checkGuest(ctx, v, "", true) }))
+	return s.conclude(each(vms, func(v *vm) error { return r.checkGuest(ctx, v, expected{booted: true}) }))
 }
 
 // rebuild changes the guests and renews the baseline.
@@ -198,7 +198,7 @@ func (r *Range) configure(ctx context.Context, s *state, p *plan, vms []*vm, hel
 	if err := each(vms, func(v *vm) error { return r.resume(ctx, v) }); err != nil {
 		return err
 	}
-	return each(vms, func(v *vm) error { return r.checkGuest(ctx, v, "", true) })
+	return each(vms, func(v *vm) error { return r.checkGuest(ctx, v, expected{booted: true}) })
 }
 
 // retire tells the guests that were kept about the hosts that were not.

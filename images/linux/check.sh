@@ -1,9 +1,8 @@
-# Prints the time, then checks the guest. Every revert waits for this, so it is
-# for sh and starts as few programs as it can.
+# Checks the guest. Every revert waits for this, so it is for sh and starts as
+# few programs as it can.
 # Arguments: the probe word, the marker's path, and the services that must run.
 marker=$2
 shift 2
-date +%s%N
 
 if [ -e "$marker" ]; then
 	echo "marker: $marker outlived the revert" >&2

@@ -95,7 +95,7 @@ func (l *Lab) open(ctx context.Context, need Need) (err error) {
 	}
 	dirs := l.services.Dirs
 	l.guests = images.NewGuests(images.Options{Range: l.Spec, StateDir: dirs.Range(l.Spec.Name), CacheDir: dirs.Cache, Telemetry: telemetry{l}})
-	if l.Range, err = provision.Open(l.Spec, dirs.Range(l.Spec.Name), l.guests); err != nil {
+	if l.Range, err = provision.Open(l.Spec, dirs.Range(l.Spec.Name), oneTrip{l.guests}); err != nil {
 		return err
 	}
 	l.closers = append(l.closers, l.Range.Close)
@@ -177,6 +177,14 @@ func (l *Lab) Close() error {
 		errs = append(errs, l.services.StopStarted())
 	}
 	return errors.Join(errs...)
+}
+
+// oneTrip lets a revert set a guest's clock as it checks it. The method is not
+// Guests' own, since it would bypass the Check of a type that embeds Guests.
+type oneTrip struct{ *images.Guests }
+
+func (g oneTrip) ResumeAndCheck(ctx context.Context, guest provision.Machine, marker string) error {
+	return g.CheckStale(ctx, guest, marker)
 }
 
 // telemetry is what the guests' software needs of the SIEM.
