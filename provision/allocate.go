@@ -32,6 +32,11 @@ func (r *Range) vlanPool(c *cluster) *vlanPool {
 	if site.Uplink != nil {
 		p.users[site.Uplink.VLAN] = "the uplink"
 	}
+	for vlan, name := range r.share.vlans {
+		if name != r.spec.Name {
+			p.users[vlan] = "the range " + name
+		}
+	}
 	for _, v := range c.others {
 		user := fmt.Sprintf("VM %d (%s)", v.ID, v.config["name"])
 		p.users[v.mark.Quarantine] = user
@@ -149,6 +154,11 @@ func (r *Range) takenAddresses(c *cluster, slots []*slot) map[netip.Addr]bool {
 	taken := map[netip.Addr]bool{r.site().Management.Controller: true}
 	for _, server := range r.spec.SIEM.Endpoints() {
 		taken[server.Addr()] = true
+	}
+	for vmid, name := range r.share.vmids {
+		if name != r.spec.Name {
+			taken[r.managementAddress(vmid).Addr()] = true
+		}
 	}
 	for _, v := range c.others {
 		if address, err := netip.ParsePrefix(pve.Property(v.config["ipconfig0"], "ip")); err == nil {

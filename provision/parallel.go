@@ -1,6 +1,7 @@
 package provision
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -39,6 +40,7 @@ func onePerLine(failures []error) string {
 
 // limited runs work once fewer than limit others are running under the key.
 func (r *Range) limited(ctx context.Context, key string, limit int, work func() error) error {
+	r = cmp.Or(r.share.first, r)
 	r.mu.Lock()
 	slots := r.slots[key]
 	if slots == nil {

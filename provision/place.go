@@ -27,7 +27,8 @@ func (c *cluster) freeMemory() map[string]int {
 }
 
 // place chooses a node and a template for each slot that lacks a VM. Pinned
-// hosts go first, then the largest, each to the node with most memory free.
+// hosts go first, then the largest, each to the node with most memory free,
+// unless [Share] has chosen one.
 func (r *Range) place(c *cluster, slots []*slot) error {
 	free := c.freeMemory()
 	for _, v := range c.ours {
@@ -51,6 +52,9 @@ func (r *Range) place(c *cluster, slots []*slot) error {
 			return fmt.Errorf("none of proxmox.nodes is online; these are: %s", list(c.onlineNodes()))
 		}
 		slices.SortStableFunc(nodes, func(a, b string) int { return cmp.Compare(free[b], free[a]) })
+		if i := slices.Index(nodes, r.share.nodes[s.host.Name]); i > 0 {
+			nodes = slices.Concat(nodes[i:i+1], nodes[:i], nodes[i+1:])
+		}
 		if err := r.chooseSource(c, s, nodes); err != nil {
 			return err
 		}

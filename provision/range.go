@@ -51,6 +51,7 @@ type Range struct {
 	firewallCycle time.Duration
 	// effective is spec.Proxmox with the fabric's outputs applied.
 	effective atomic.Pointer[inventory.Proxmox]
+	share     share
 
 	// busy is shared by changes to one host, and held alone by changes to the range.
 	busy   sync.RWMutex

@@ -47,53 +47,66 @@ func doctorCommand(a *cli) *cobra.Command {
 }
 
 func planCommand(a *cli) *cobra.Command {
-	return &cobra.Command{
+	var copies copyCount
+	cmd := &cobra.Command{
 		Use:     "plan",
 		Short:   "Show what up would change",
-		Example: "  labctl plan",
+		Example: "  labctl plan\n  labctl plan --copies 20",
 		GroupID: groupRange,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withLab(cmd, app.Look, func(ctx context.Context, l *app.Lab) error {
-				changes, err := l.Plan(ctx)
+			specs, err := copies.of(a.loadRange())
+			if err != nil {
+				return err
+			}
+			return useCopies(cmd.Context(), specs, app.Look, func(ctx context.Context, c app.Copies) error {
+				changes, err := c.Plan(ctx)
 				if err != nil {
 					return err
 				}
-				return a.printChanges(cmd, changes, "Run 'labctl up' to make these changes.")
+				return a.printChanges(cmd, changes, fmt.Sprintf("Run 'labctl up%s%s' to make these changes.", copies.asFlag("copies"), a.onCopy.asFlag("on-copy")))
 			})
 		},
 	}
+	copies.add(cmd, "plan this many copies of the range, and check that the cluster can hold them")
+	return cmd
 }
 
 func upCommand(a *cli) *cobra.Command {
-	return &cobra.Command{
+	var copies copyCount
+	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Make the range match its file, and take the baseline",
 		Long: "Make the range match its file, and take the baseline snapshot. It starts the local node and the search\n" +
 			"cluster and builds the Debian image if the range needs them. It says what it will rebuild, and why,\n" +
 			"before it does. A range that matches its file keeps its state. After any interruption, run it again.",
-		Example: "  labctl up",
+		Example: "  labctl up\n  labctl up --copies 4",
 		GroupID: groupRange,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			spec, err := a.loadRangeWhole(cmd.Context(), true)
+			specs, err := copies.of(a.loadRangeWhole(cmd.Context(), true))
 			if err != nil {
 				return err
 			}
-			return useLab(cmd.Context(), spec, app.Build, func(ctx context.Context, l *app.Lab) error {
-				changes, err := l.Up(ctx)
+			return useCopies(cmd.Context(), specs, app.Build, func(ctx context.Context, c app.Copies) error {
+				changes, err := c.Up(ctx)
 				if err != nil {
 					return err
 				}
-				return a.printChanges(cmd, changes, fmt.Sprintf("The range %s is up.", l.Spec.Name))
+				return a.printChanges(cmd, changes, fmt.Sprintf("The %s up.", rangesAre(specs)))
 			})
 		},
 	}
+	copies.add(cmd, "build this many copies of the range, if the cluster can hold them all")
+	return cmd
 }
 
-func (a *cli) printChanges(cmd *cobra.Command, changes []provision.Change, closing string) error {
+func (a *cli) printChanges(cmd *cobra.Command, changes []app.Change, closing string) error {
 	var text strings.Builder
 	for _, c := range changes {
+		if c.Range != "" {
+			fmt.Fprintf(&text, "%s\t", c.Range)
+		}
 		fmt.Fprintf(&text, "%s\t%s\t%s\n", c.Action, c.Host, c.Detail)
 	}
 	if len(changes) == 0 {
@@ -104,30 +117,36 @@ func (a *cli) printChanges(cmd *cobra.Command, changes []provision.Change, closi
 
 func downCommand(a *cli) *cobra.Command {
 	var yes bool
+	var copies copyCount
 	cmd := &cobra.Command{
 		Use:     "down",
 		Short:   "Remove the range",
 		Long:    "Remove the range's VMs, snapshots, enrolments, rules and indices. Templates and ledgers stay.",
-		Example: "  labctl down --yes",
+		Example: "  labctl down --yes\n  labctl down --copies 4\n  labctl down --on-copy 4",
 		GroupID: groupRange,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			spec, err := a.loadRange()
+			specs, err := copies.of(a.loadRange())
 			if err == nil && !yes {
-				err = confirm(cmd, fmt.Sprintf("Remove the range %s with its VMs and snapshots?", spec.Name))
+				err = confirm(cmd, fmt.Sprintf("Remove the %s, with all VMs and snapshots?", ranges(specs)))
 			}
 			if err != nil {
 				return err
 			}
-			return useLab(cmd.Context(), spec, app.Look, func(ctx context.Context, l *app.Lab) error {
-				if err := l.Down(ctx); err != nil {
+			return useCopies(cmd.Context(), specs, app.Look, func(ctx context.Context, c app.Copies) error {
+				if err := c.Down(ctx); err != nil {
 					return err
 				}
-				return a.answer(cmd, object{"removed": spec.Name}, "The range %s is removed.", spec.Name)
+				text := fmt.Sprintf("The %s removed.", rangesAre(specs))
+				if last := c[0].LastCopy(); last > 0 {
+					text += fmt.Sprintf(" Other copies remain; 'labctl down --copies %d' removes them.", last)
+				}
+				return a.answer(cmd, object{"removed": specs[0].Name, "copies": len(specs)}, "%s", text)
 			})
 		},
 	}
 	cmd.Flags().BoolVarP(&yes, "yes", "y", false, "do not ask first")
+	copies.add(cmd, "remove this many copies of the range, from the first on")
 	return cmd
 }
 
@@ -154,31 +173,51 @@ func confirm(cmd *cobra.Command, question string) error {
 }
 
 func statusCommand(a *cli) *cobra.Command {
-	return &cobra.Command{
+	var copies copyCount
+	cmd := &cobra.Command{
 		Use:     "status",
 		Short:   "Show the range's VMs as the cluster reports them",
-		Example: "  labctl status --json",
+		Example: "  labctl status --json\n  labctl status --copies 4",
 		GroupID: groupRange,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withLab(cmd, app.Look, func(ctx context.Context, l *app.Lab) error {
-				status, err := l.Status(ctx)
-				if err != nil {
-					return err
+			specs, err := copies.of(a.loadRange())
+			if err != nil {
+				return err
+			}
+			return useCopies(cmd.Context(), specs, app.Look, func(ctx context.Context, c app.Copies) error {
+				for _, l := range c {
+					if len(c) > 1 && !a.json {
+						fmt.Fprintf(stdout(cmd), "%s:\n", l.Spec.Name)
+					}
+					if err := a.printStatus(ctx, cmd, l); err != nil {
+						return err
+					}
 				}
-				status.Hosts, status.Snapshots = orEmpty(status.Hosts), orEmpty(status.Snapshots)
-				answer := struct {
-					provision.Status
-					Licenses []app.WindowsLicense `json:"windows_licenses,omitempty"`
-				}{status, l.WindowsLicenses(status)}
-				text := statusText(status)
-				for _, license := range answer.Licenses {
-					text += fmt.Sprintf("%s: %s\n", license.Host, license.Detail)
-				}
-				return a.answer(cmd, answer, "%s", text)
+				return nil
 			})
 		},
 	}
+	copies.add(cmd, "show this many copies of the range; under --json, a line for each")
+	return cmd
+}
+
+func (a *cli) printStatus(ctx context.Context, cmd *cobra.Command, l *app.Lab) error {
+	status, err := l.Status(ctx)
+	if err != nil {
+		return err
+	}
+	status.Hosts, status.Snapshots = orEmpty(status.Hosts), orEmpty(status.Snapshots)
+	answer := struct {
+		Range string `json:"range"`
+		provision.Status
+		Licenses []app.WindowsLicense `json:"windows_licenses,omitempty"`
+	}{l.Spec.Name, status, l.WindowsLicenses(status)}
+	text := statusText(status)
+	for _, license := range answer.Licenses {
+		text += fmt.Sprintf("%s: %s\n", license.Host, license.Detail)
+	}
+	return a.answer(cmd, answer, "%s", text)
 }
 
 func statusText(status provision.Status) string {

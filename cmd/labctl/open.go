@@ -20,11 +20,14 @@ import (
 	"labctl.invalid/labctl.git/inventory"
 )
 
-// loadRange reads the range file. A missing or invalid one is bad usage.
+// loadRange reads the range file, and returns the copy that --on-copy names. A missing or invalid one is bad usage.
 func (a *cli) loadRange() (*inventory.Range, error) {
 	r, err := inventory.Load(a.file)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("there is no range file %s; write one with 'labctl init', or name one with -f", a.file)
+	}
+	if err == nil && a.onCopy > 0 {
+		r, err = app.CopyOf(r, int(a.onCopy))
 	}
 	return r, badUsage(err)
 }

@@ -15,6 +15,8 @@ type cli struct {
 	file string // the range file
 	json bool   // standard output carries JSON alone
 
+	onCopy copyCount // the copy of the range that is meant, or 0
+
 	started bool // the command line was understood
 }
 
@@ -55,6 +57,7 @@ func newRootCommand(a *cli) *cobra.Command {
 	}
 	root.PersistentFlags().StringVarP(&a.file, "file", "f", "range.yaml", "the range file")
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print only JSON on standard output")
+	root.PersistentFlags().Var(&a.onCopy, "on-copy", "work on this one of the range's copies, of which the range itself is the first")
 	root.AddGroup(
 		&cobra.Group{ID: groupRange, Title: "The range:"},
 		&cobra.Group{ID: groupEpochs, Title: "Rules, scenarios and epochs:"},

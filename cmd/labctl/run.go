@@ -26,6 +26,7 @@ type runFlags struct {
 	defenders defenderFlags
 	replay    replayFlags
 	parallel  int
+	copies    copyCount
 }
 
 func newRunCommand(a *cli) *cobra.Command {
@@ -57,6 +58,7 @@ The same command again resumes a run that was interrupted.`,
 	flags.StringVar(&f.plan.Dir, "out", "", "the folder for the manifest and the ledgers")
 	flags.Int64Var(&f.plan.Seed, "seed", 1, "draws the standard set, the order of play and the intruder's branches")
 	flags.IntVar(&f.plan.Reruns, "reruns", 1, "how often an unmeasured epoch is played again")
+	f.copies.add(cmd, "play epochs in parallel on this many copies, which 'labctl up --copies' has built")
 	flags.StringArrayVar(&f.plan.Copies, "copy", nil, "the range file of a copy that plays epochs in parallel; may be repeated")
 	flags.StringVar(&f.plan.Pace, "pace", "", "clock or lockstep, in place of each scenario's")
 	flags.DurationVar(&f.plan.Pause, "pause", 0, "the intruder's wait between steps, in place of each scenario's")
@@ -75,7 +77,7 @@ The same command again resumes a run that was interrupted.`,
 }
 
 func (f *runFlags) check(cmd *cobra.Command) error {
-	rangeOnly := strings.Fields("scenario count quick copy pace pause chooser replay-cache steps approver")
+	rangeOnly := strings.Fields("scenario count quick copies copy pace pause chooser replay-cache steps approver")
 	if err := cmp.Or(f.replay.check(cmd, []string{"parallel"}, rangeOnly), f.defenders.check()); err != nil {
 		return err
 	}
@@ -114,6 +116,7 @@ func (a *cli) runEpochs(cmd *cobra.Command, f *runFlags) error {
 	if err != nil {
 		return err
 	}
+	f.plan.CopyCount = int(f.copies)
 	run, err := f.plan.Load(spec)
 	if err != nil {
 		return badUsage(err)

@@ -55,8 +55,13 @@ type Lab struct {
 // Open opens a range. If ctx is cancelled before Close, or the services are
 // tethered, Close ends those that were started; otherwise they keep running.
 func Open(ctx context.Context, declared *inventory.Range, local *services.Services, need Need) (*Lab, error) {
+	return openOn(ctx, declared, declared.Proxmox, local, need)
+}
+
+// openOn is Open with the site, if that is known already.
+func openOn(ctx context.Context, declared *inventory.Range, site *inventory.Proxmox, local *services.Services, need Need) (*Lab, error) {
 	l := &Lab{Spec: new(*declared), declared: declared, services: local, interrupted: func() bool { return ctx.Err() != nil }}
-	l.Spec.Hosts = slices.Clone(declared.Hosts)
+	l.Spec.Hosts, l.Spec.Proxmox = slices.Clone(declared.Hosts), site
 	if err := l.open(ctx, need); err != nil {
 		return nil, errors.Join(err, l.Close(), local.StopStarted())
 	}
@@ -107,7 +112,7 @@ func (l *Lab) ownsSIEM() bool      { return l.declared.SIEM.Address.IsValid() }
 func (l *Lab) onLocalSearch() bool { return l.declared.SIEM.Search == nil }
 
 func (l *Lab) findSite(ctx context.Context, keep bool) (err error) {
-	if l.onLocalNode() {
+	if l.Spec.Proxmox == nil {
 		site, done, err := l.services.BorrowNode(ctx, keep)
 		if err != nil {
 			return err

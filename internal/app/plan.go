@@ -31,7 +31,9 @@ type Plan struct {
 	// Tasks are posed on each of Scenarios, or else on their own.
 	Tasks     []string
 	Defenders Defenders
-	// Copies are the files of ranges that play in parallel with the first.
+	// CopyCount is how many of the range's numbered copies play in parallel. Zero is the range alone.
+	CopyCount int
+	// Copies are the files of further ranges that play beside those.
 	Copies []string
 	// Quick plays on a simulation of the range, with no VM.
 	Quick bool
@@ -61,7 +63,10 @@ func (p Plan) Load(spec *inventory.Range) (*Run, error) {
 
 // loadCopies returns the range and its copies.
 func (p Plan) loadCopies(spec *inventory.Range) ([]*inventory.Range, error) {
-	specs := []*inventory.Range{spec}
+	specs, err := CopiesOf(spec, cmp.Or(p.CopyCount, 1))
+	if err != nil {
+		return nil, err
+	}
 	for _, path := range p.Copies {
 		other, err := inventory.Load(path)
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 type (
 	reporterKey struct{}
 	hostKey     struct{}
+	rangeKey    struct{}
 )
 
 // step is work that has begun.
@@ -80,8 +82,16 @@ func Host(ctx context.Context, name string) context.Context {
 	return context.WithValue(ctx, hostKey{}, name)
 }
 
+// Range returns a context whose lines and steps name one of several ranges.
+func Range(ctx context.Context, name string) context.Context {
+	return context.WithValue(ctx, rangeKey{}, name)
+}
+
 func newStep(ctx context.Context, format string, args []any) *step {
 	host, _ := ctx.Value(hostKey{}).(string)
+	if name, ok := ctx.Value(rangeKey{}).(string); ok {
+		host = strings.TrimPrefix(host+"."+name, ".")
+	}
 	return &step{host, fmt.Sprintf(format, args...), time.Now()}
 }
 
