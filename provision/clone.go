@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 
 	"labctl.invalid/labctl.git/internal/base/progress"
 	"labctl.invalid/labctl.git/inventory"
@@ -17,9 +18,11 @@ const maxRounds = 25
 // populate returns a VM for every host, with claims that no other range makes.
 //
 // Proxmox reserves neither VMIDs nor VLANs. So each round writes its claims and
-// the next one reads everyone's, and no NIC is connected until a round finds
-// nothing to write. Of two ranges that race, at least one sees the other.
-func (r *Range) populate(ctx context.Context, s *state) ([]*vm, error) {
+// the next one reads everyone's, and no NIC is connected until such a reading has
+// found its VLAN unclaimed. Of two ranges that race, at least one sees the other.
+//
+// It notes in started the IDs of the new VMs that it has started already.
+func (r *Range) populate(ctx context.Context, s *state, started *sync.Map) ([]*vm, error) {
 	for range maxRounds {
 		c, err := r.surveyIdle(ctx, s, everyVM)
 		if err != nil {
@@ -40,16 +43,17 @@ func (r *Range) populate(ctx context.Context, s *state) ([]*vm, error) {
 		if len(open) == 0 {
 			return p.kept(), r.destroyAll(ctx, c, p.doomed)
 		}
-		if err := r.claimAll(ctx, s, c, open); err != nil {
+		if err := r.claimAll(ctx, s, c, open, started); err != nil {
 			return nil, err
 		}
 	}
 	return nil, errors.New("others keep taking the VMIDs or VLANs that labctl picks; give this range spans of its own, or try again")
 }
 
-func (r *Range) claimAll(ctx context.Context, s *state, c *cluster, open []*slot) error {
+func (r *Range) claimAll(ctx context.Context, s *state, c *cluster, open []*slot, started *sync.Map) error {
 	defer progress.Step(ctx, "preparing %d VMs", len(open))()
 	lost := make(chan int, len(open))
+	waves := r.startInWaves(ctx, s, open, started)
 	err := each(open, func(sl *slot) error {
 		defer progress.Phase(progress.Host(ctx, sl.host.Name), "cloning")()
 		if v := sl.vm; v != nil {
@@ -62,9 +66,12 @@ func (r *Range) claimAll(ctx context.Context, s *state, c *cluster, open []*slot
 		if pve.Taken(err) {
 			lost <- sl.mark.VMID
 			return nil
+		} else if err == nil {
+			waves.cloned <- sl.mark.VMID
 		}
 		return err
 	})
+	waves.finish()
 	for len(lost) > 0 {
 		delete(s.VMs, <-lost)
 	}

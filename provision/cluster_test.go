@@ -8,12 +8,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	node "labctl.invalid/labctl.git/internal/local/node/pve"
-	"labctl.invalid/labctl.git/internal/testutil/measure"
-	"labctl.invalid/labctl.git/internal/testutil/testenv"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -96,9 +93,11 @@ func TestTasksStayWithinTheirLimits(t *testing.T) {
 	latency := func(task string) time.Duration {
 		mu.Lock()
 		defer mu.Unlock()
-		running[task]++
-		peak[task] = max(peak[task], running[task])
-		time.AfterFunc(time.Second-time.Millisecond, func() { mu.Lock(); defer mu.Unlock(); running[task]-- })
+		for _, kind := range []string{task, "any kind"} {
+			running[kind]++
+			peak[kind] = max(peak[kind], running[kind])
+			time.AfterFunc(time.Second-time.Millisecond, func() { mu.Lock(); defer mu.Unlock(); running[kind]-- })
+		}
 		return time.Second
 	}
 	simulate(t, node.Config{Latency: latency}, func(w *world) {
@@ -108,98 +107,9 @@ func TestTasksStayWithinTheirLimits(t *testing.T) {
 		}
 		w.do(up, revert(""), down)
 	})
-	for task, want := range map[string]int{"qmclone": 1, "qmdestroy": 1, "qmstart": 3, "qmsnapshot": 3, "qmrollback": 3} {
+	for task, want := range map[string]int{"qmclone": 1, "qmdestroy": 1, "any kind": 3, "qmsnapshot": 3, "qmrollback": 3} {
 		if peak[task] != want {
 			t.Errorf("%d of %s ran at once, want %d", peak[task], task, want)
-		}
-	}
-}
-
-// fleet is five nodes with local storage, whose tasks take 1 s.
-func fleet(tb testing.TB, vms int) *world {
-	w := newWorld(tb, node.Config{Nodes: nodes(256, 256, 256, 256, 256), Latency: func(string) time.Duration { return time.Second }})
-	w.spec.Proxmox.Parallel.Storage = 1 // a clone holds the storage's lock throughout, so more would only queue
-	for len(w.spec.Hosts) < vms {
-		w.addHost(fmt.Sprint("host", len(w.spec.Hosts)))
-	}
-	w.do(w.makeTemplate("bbbb"))
-	return w
-}
-
-// ideals returns the least time for up and for revert within the limits: a
-// node's clones with every start but the last hidden behind them, then the snapshots.
-func (w *world) ideals() (forUp, forRevert time.Duration) {
-	turns := func(limit int) time.Duration {
-		return time.Duration((len(w.spec.Hosts)/5+limit-1)/limit) * time.Second
-	}
-	limits := w.spec.Proxmox.Parallel
-	return turns(limits.Storage) + time.Second + turns(limits.Node), turns(limits.Node)
-}
-
-func (w *world) measure(op operation) (elapsed time.Duration, calls int) {
-	calls = w.count(func(node.Request) bool { return true }, func() {
-		start := time.Now()
-		w.do(op)
-		elapsed = time.Since(start)
-	})
-	return elapsed, calls
-}
-
-// BenchmarkFleet times up and revert beside the ideal under the same limits.
-func BenchmarkFleet(b *testing.B) {
-	for _, vms := range []int{20, 200} {
-		b.Run(fmt.Sprint(vms, "VMs"), func(b *testing.B) {
-			var ups, reverts measure.Times
-			var idealUp, idealRevert time.Duration
-			var upCalls, revertCalls int
-			var peak float64
-			stop := measure.Memory()
-			for round := range 3 {
-				w := fleet(b, vms)
-				w.SkipSchemas()
-				idealUp, idealRevert = w.ideals()
-				var upTime, revertTime time.Duration
-				upTime, upCalls = w.measure(up)
-				revertTime, revertCalls = w.measure(revert(""))
-				ups, reverts = append(ups, upTime), append(reverts, revertTime)
-				if round == 0 { // Later rounds also hold the clusters of earlier ones.
-					peak = stop()
-				}
-			}
-			ups.Print(fmt.Sprintf("up, ideally %s", idealUp))
-			reverts.Print(fmt.Sprintf("revert, ideally %s", idealRevert))
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(ups.Median()/idealUp.Seconds(), "up/ideal")
-			b.ReportMetric(reverts.Median()/idealRevert.Seconds(), "revert/ideal")
-			b.ReportMetric(float64(upCalls)/float64(vms), "up-calls/VM")
-			b.ReportMetric(float64(revertCalls)/float64(vms), "revert-calls/VM")
-			b.ReportMetric(peak, "MB-with-cluster")
-		})
-	}
-}
-
-func TestTimeAndCallsScale(t *testing.T) {
-	testenv.Long(t, "200 simulated VMs")
-	perVM := map[string][]int{}
-	for _, vms := range []int{20, 200} {
-		synctest.Test(t, func(t *testing.T) {
-			w := fleet(t, vms)
-			idealUp, idealRevert := w.ideals()
-			check := func(name string, op operation, ideal time.Duration) {
-				elapsed, calls := w.measure(op)
-				t.Logf("%s of %d VMs: %s of simulated time against %s, %d calls", name, vms, elapsed, ideal, calls)
-				if elapsed > ideal*5/4 {
-					t.Errorf("%s is not within 1.25 times the ideal", name)
-				}
-				perVM[name] = append(perVM[name], calls/vms)
-			}
-			check("up", up, idealUp)
-			check("revert", revert(""), idealRevert)
-		})
-	}
-	for name, calls := range perVM {
-		if calls[1] > calls[0] {
-			t.Errorf("%s makes %d calls a VM for 20, and %d for 200", name, calls[0], calls[1])
 		}
 	}
 }

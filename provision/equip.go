@@ -14,11 +14,11 @@ import (
 // shutdownSeconds is how long a guest has to shut down before it is cut off.
 const shutdownSeconds = 180
 
-// equip gives a VM its declared settings and disk size, and reports whether
+// equip gives a VM that has just been read its declared settings and disk size, and reports whether
 // that took a change. Changes are made with the VM off, so none stays pending.
 func (r *Range) equip(ctx context.Context, v *vm, publicKey string) (changed bool, _ error) {
-	if err := v.reread(ctx); err != nil || len(r.differences(v.config, v.mark, publicKey)) == 0 {
-		return false, err
+	if len(r.differences(v.config, v.mark, publicKey)) == 0 {
+		return false, nil
 	}
 	defer v.phase(ctx, "setting its hardware")()
 	if err := r.halt(ctx, v, "shutdown", pve.Params{"timeout": shutdownSeconds, "forceStop": 1}); err != nil {
@@ -89,9 +89,11 @@ func (r *Range) confine(ctx context.Context, v *vm) error {
 		if err != nil || len(gaps) == 0 {
 			return err
 		}
-		for _, write := range gaps {
-			if err := v.writable(ctx); err != nil {
-				return err
+		for i, write := range gaps {
+			if i > 0 { // change has looked for the first
+				if err := v.writable(ctx); err != nil {
+					return err
+				}
 			}
 			if err := r.changeFirewall(ctx, v, write); err != nil {
 				return err
@@ -133,7 +135,14 @@ func (r *Range) halt(ctx context.Context, v *vm, action string, params pve.Param
 
 // boot leaves the VM running, with its agent answering and its clock set.
 func (r *Range) boot(ctx context.Context, v *vm) error {
-	defer v.phase(ctx, "booting")()
+	if err := r.powerOn(ctx, v); err != nil {
+		return err
+	}
+	return r.awaitBoot(ctx, v)
+}
+
+func (r *Range) powerOn(ctx context.Context, v *vm) error {
+	defer v.phase(ctx, "starting")()
 	m, err := r.machine(v)
 	if err != nil {
 		return err
@@ -152,10 +161,15 @@ func (r *Range) boot(ctx context.Context, v *vm) error {
 			return v.Power(ctx, "resume", nil)
 		}
 	})
-	if err == nil {
-		err = v.AwaitAgent(ctx, guestssh.BootTimeout)
-	}
 	if err != nil {
+		return fmt.Errorf("starting VM %d: %w", v.ID, err)
+	}
+	return nil
+}
+
+func (r *Range) awaitBoot(ctx context.Context, v *vm) error {
+	defer v.phase(ctx, "booting")()
+	if err := v.AwaitAgent(ctx, guestssh.BootTimeout); err != nil {
 		return fmt.Errorf("starting VM %d: %w", v.ID, err)
 	}
 	return r.resume(ctx, v)

@@ -131,6 +131,10 @@ func soil(w *world) { w.write("ws01", "/leftover") }
 
 var drills = []drill{
 	{"up", func(w *world) { w.do(down) }, up, (*world).converged},
+	{"up in waves", func(w *world) { w.do(down); w.spec.Proxmox.Parallel.Node = 1 }, up, func(w *world) {
+		w.spec.Proxmox.Parallel.Node = 8
+		w.converged()
+	}},
 	{"up with changes", func(w *world) {
 		soil(w)
 		old := w.spec.Hosts[2].Name

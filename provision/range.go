@@ -147,6 +147,7 @@ func (r *Range) exclusively(ctx context.Context, change func(*state) error) erro
 	if err != nil {
 		return err
 	}
+	r.api.ForgetTaskTimes()
 	return change(s)
 }
 

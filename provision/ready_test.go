@@ -16,8 +16,9 @@ import (
 
 func (w *world) elapsed(op operation) time.Duration {
 	w.Helper()
-	elapsed, _ := w.measure(op)
-	return elapsed
+	start := time.Now()
+	w.do(op)
+	return time.Since(start)
 }
 
 // policy describes the rules that are in force on a guest's management NIC.

@@ -152,10 +152,14 @@ func (r *Range) takeSet(ctx context.Context, vms []*vm, name string, cold bool) 
 	err := each(vms, func(v *vm) error {
 		defer v.phase(ctx, "saving the snapshot")()
 		r.disconnect(v) // or every revert would bring back a dead session
+		again := false
 		err := r.task(ctx, v, func() error {
-			if err := v.readSnapshots(ctx); err != nil || v.snapshots[name].Name != "" {
-				return err
+			if again {
+				if err := v.readSnapshots(ctx); err != nil || v.snapshots[name].Name != "" {
+					return err
+				}
 			}
+			again = true
 			return v.TakeSnapshot(ctx, name, description, !cold)
 		})
 		if err != nil {

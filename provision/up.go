@@ -47,7 +47,7 @@ func (r *Range) Up(ctx context.Context) (changes []Change, err error) {
 
 // mend makes the changes that leave the baseline as it is.
 func (r *Range) mend(ctx context.Context, s *state, p *plan) error {
-	vms, err := r.populate(ctx, s)
+	vms, err := r.populate(ctx, s, &sync.Map{})
 	if err != nil {
 		return err
 	}
@@ -89,11 +89,12 @@ func (r *Range) rebuild(ctx context.Context, s *state, p *plan) error {
 	if err := r.clear(ctx, s, p); err != nil {
 		return err
 	}
-	vms, err := r.populate(ctx, s)
+	var started sync.Map
+	vms, err := r.populate(ctx, s, &started)
 	if err != nil {
 		return err
 	}
-	restarted, err := r.bringUp(ctx, vms)
+	restarted, err := r.bringUp(ctx, vms, &started)
 	if err != nil {
 		return err
 	}
@@ -143,7 +144,7 @@ func (r *Range) clear(ctx context.Context, s *state, p *plan) error {
 }
 
 // bringUp leaves every VM running as declared, and returns the hosts whose settings it changed.
-func (r *Range) bringUp(ctx context.Context, vms []*vm) (map[string]bool, error) {
+func (r *Range) bringUp(ctx context.Context, vms []*vm, started *sync.Map) (map[string]bool, error) {
 	defer progress.Step(ctx, "starting %d VMs", len(vms))()
 	publicKey := r.publicKey()
 	var mu sync.Mutex
@@ -156,12 +157,22 @@ func (r *Range) bringUp(ctx context.Context, vms []*vm) (map[string]bool, error)
 		mu.Lock()
 		restarted[v.mark.Host] = changed
 		mu.Unlock()
-		if err := r.confine(ctx, v); err != nil {
-			return err
+		if _, runs := started.Load(v.ID); changed || !runs {
+			if err := r.launch(ctx, v); err != nil {
+				return err
+			}
 		}
-		return r.boot(ctx, v)
+		return r.awaitBoot(ctx, v)
 	})
 	return restarted, err
+}
+
+// launch starts an equipped VM behind its firewall.
+func (r *Range) launch(ctx context.Context, v *vm) error {
+	if err := r.confine(ctx, v); err != nil {
+		return err
+	}
+	return r.powerOn(ctx, v)
 }
 
 // configure hands the guests to the software, and checks what it made of them.

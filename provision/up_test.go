@@ -11,7 +11,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"labctl.invalid/labctl.git/internal/base/progress"
 	node "labctl.invalid/labctl.git/internal/local/node/pve"
@@ -235,7 +234,13 @@ func TestEveryWriteFollowsALookAtTheMark(t *testing.T) {
 }
 
 func TestCopiesBuiltAtOnceShareNothing(t *testing.T) {
-	simulate(t, node.Config{Latency: func(string) time.Duration { return time.Second }}, func(w *world) {
+	t.Run("small", func(t *testing.T) { buildCopiesAtOnce(t, func(*world) {}) })
+	t.Run("in waves", func(t *testing.T) { buildCopiesAtOnce(t, (*world).crowd) })
+}
+
+func buildCopiesAtOnce(t *testing.T, shape func(*world)) {
+	simulate(t, node.Config{Latency: secondTasks}, func(w *world) {
+		shape(w)
 		copies := []*world{w, w.twin("second"), w.twin("third"), w.twin("fourth")}
 		var wg sync.WaitGroup
 		for _, c := range copies {
@@ -264,7 +269,7 @@ func TestCopiesBuiltAtOnceShareNothing(t *testing.T) {
 			}
 		}
 		copies[1].do(down)
-		w.equal("VMs left", len(w.VMs()), 2+3*3)
+		w.equal("VMs left", len(w.VMs()), 2+3*len(w.spec.Hosts))
 	})
 }
 

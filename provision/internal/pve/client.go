@@ -32,6 +32,9 @@ const (
 	firstPause     = 50 * time.Millisecond
 	longestPause   = 10 * time.Second
 
+	// connections leaves room for other calls while silent guests hold two on each of 32 nodes.
+	connections = 96
+
 	apiPath                = "/api2/json"
 	statusForwardingClosed = 599
 )
@@ -43,8 +46,9 @@ type Params map[string]any
 type Client struct {
 	api *proxmox.Client
 
-	mu    sync.Mutex
-	nodes map[string]*workers
+	mu      sync.Mutex
+	nodes   map[string]*workers
+	watches map[string]*watch
 }
 
 // Transport returns connections that are kept between the many requests of a revert.
@@ -54,8 +58,8 @@ func Transport(trust *tls.Config) *http.Transport {
 		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
 		TLSClientConfig:     trust,
 		TLSHandshakeTimeout: 20 * time.Second,
-		MaxConnsPerHost:     32,
-		MaxIdleConnsPerHost: 32,
+		MaxConnsPerHost:     connections,
+		MaxIdleConnsPerHost: connections,
 		IdleConnTimeout:     4 * time.Second, // pveproxy closes idle connections soon after
 	}
 }
@@ -65,7 +69,7 @@ func Origin(url string) string { return strings.TrimSuffix(strings.TrimRight(url
 
 // New returns a client for the API at url.
 func New(url, tokenID, secret string, transport http.RoundTripper) *Client {
-	return &Client{nodes: map[string]*workers{}, api: proxmox.NewClient(Origin(url)+apiPath,
+	return &Client{nodes: map[string]*workers{}, watches: map[string]*watch{}, api: proxmox.NewClient(Origin(url)+apiPath,
 		proxmox.WithHTTPClient(&http.Client{Transport: wire{transport}}),
 		proxmox.WithAPIToken(tokenID, secret),
 		proxmox.WithUserAgent("labctl"))}

@@ -91,15 +91,11 @@ func (v VM) ruleGaps(ctx context.Context, f Fence) ([]Write, error) {
 }
 
 func (v VM) addressGaps(ctx context.Context, f Fence) ([]Write, error) {
-	var sets, entries []Config
-	if err := v.client.get(ctx, v.path("/firewall/ipset"), nil, &sets); err != nil {
-		return nil, err
-	}
+	var entries []Config
 	add := Write{http.MethodPost, "/ipset/" + addressSet, Params{"cidr": f.Own.String()}}
-	if !slices.ContainsFunc(sets, func(set Config) bool { return set["name"] == addressSet }) {
+	if err := v.client.get(ctx, v.path("/firewall"+add.path), nil, &entries); says(err, "no such IPSet") {
 		return []Write{{http.MethodPost, "/ipset", Params{"name": addressSet}}, add}, nil
-	}
-	if err := v.client.get(ctx, v.path("/firewall"+add.path), nil, &entries); err != nil {
+	} else if err != nil {
 		return nil, err
 	}
 	var writes []Write

@@ -3,12 +3,9 @@ package pve
 import (
 	"context"
 	"fmt"
-	"net/url"
 	"strconv"
 	"strings"
 	"time"
-
-	"labctl.invalid/labctl.git/internal/base/wait"
 )
 
 // taskTimeout bounds the wait for one task. Full clones of large disks take long.
@@ -69,32 +66,4 @@ func (c *Client) finish(ctx context.Context, upid string) error {
 		return err
 	}
 	return fmt.Errorf("%s (task %s)", exit, upid)
-}
-
-// await returns a task's exit status. It polls at a twentieth of the time
-// waited so far, so a quick task is noticed at once and a slow one costs few
-// requests.
-func (c *Client) await(ctx context.Context, upid string) (string, error) {
-	fields := strings.Split(upid, ":")
-	if len(fields) < 8 {
-		return "", fmt.Errorf("want a task ID, got %q", upid)
-	}
-	path := nodePath(fields[1], "/tasks/%s/status", url.PathEscape(upid))
-	for start := time.Now(); time.Since(start) < taskTimeout; {
-		var task struct{ Status, ExitStatus string }
-		if err := c.get(ctx, path, nil, &task); err != nil {
-			return "", fmt.Errorf("waiting for task %s: %w", upid, err)
-		}
-		if task.Status == "stopped" {
-			return task.ExitStatus, nil
-		}
-		if err := wait.For(ctx, pollPause(start)); err != nil {
-			return "", err
-		}
-	}
-	return "", fmt.Errorf("task %s is still running after %s", upid, taskTimeout)
-}
-
-func pollPause(start time.Time) time.Duration {
-	return min(max(time.Since(start)/20, 15*time.Millisecond), 2*time.Second)
 }

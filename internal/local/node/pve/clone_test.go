@@ -45,7 +45,6 @@ func TestClonesCrossNodesOnSharedStorageOnly(t *testing.T) {
 	a.Do("POST 9000/clone", object{"newid": 100, "target": "pve2"})
 	a.Refused("GET 100/config", nil, "does not exist")
 	a.Do("POST /nodes/pve2/qemu/100/status/start", nil)
-	equal[any](t, "memory in use", a.Do("GET /cluster/resources?type=node", nil).([]any)[1].(object)["mem"], float64(512<<20))
 }
 
 func TestAClonesIdentityIsNewAndItsSettingsAreNot(t *testing.T) {

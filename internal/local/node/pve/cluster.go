@@ -43,6 +43,8 @@ type Config struct {
 	// Latency says how long a task of a type, such as "qmclone", takes on top
 	// of its work. The task holds its locks meanwhile.
 	Latency func(taskType string) time.Duration
+	// CallTime is how long a call that needs one of a node's workers keeps it, on top of its work.
+	CallTime time.Duration
 	// LockWait bounds the wait for a VM's or a storage's lock. The default is 10 s.
 	LockWait time.Duration
 	// CleanupDelay, if set, is how long after a VM's QEMU has ended the node
@@ -50,7 +52,7 @@ type Config struct {
 	// VM's lock file for 30 s.
 	CleanupDelay time.Duration
 	// Speedup divides the waits that Proxmox fixes: for the guest agent, a
-	// worker, the firewall's cycle, a console's viewer and that cleanup.
+	// worker, the firewall's and the reports' cycles, a console's viewer and that cleanup.
 	Speedup int
 	// Instant makes a request wait until its task has ended or begun to wait,
 	// so that runs with a quick backend repeat exactly.
@@ -88,7 +90,8 @@ type Cluster struct {
 	saved   []byte
 	offline map[string]bool
 	locks   map[string]chan struct{}
-	tasks   []*task
+	tasks   map[string][]*task // by node, oldest first
+	report  report
 	byUPID  map[string]*task
 	serial  uint32 // of the last task
 	hook    func(Request) Fault
@@ -111,6 +114,7 @@ func New(config Config) (*Cluster, error) {
 		started: time.Now(),
 		offline: map[string]bool{},
 		locks:   map[string]chan struct{}{},
+		tasks:   map[string][]*task{},
 		byUPID:  map[string]*task{},
 	}
 	for _, node := range config.Nodes {
@@ -119,6 +123,7 @@ func New(config Config) (*Cluster, error) {
 	if err := c.load(); err != nil {
 		return nil, err
 	}
+	c.publish()
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c, nil
 }
@@ -176,11 +181,16 @@ func (c *Cluster) scaled(wait time.Duration) time.Duration {
 	return wait / time.Duration(c.config.Speedup)
 }
 
+// untilNext returns how long it is until something is next done that is done once in a cycle.
+func (c *Cluster) untilNext(cycle time.Duration) time.Duration {
+	return c.scaled(cycle) - time.Since(c.started)%c.scaled(cycle)
+}
+
 // unlocked runs slow work while other requests go on. Whatever the caller has
 // not locked may have changed when it returns.
 func (c *Cluster) unlocked(work func() error) error {
 	c.mu.Unlock()
-	defer c.mu.Lock()
+	defer c.relock()
 	return work()
 }
 

@@ -3,6 +3,7 @@ package pve
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -38,6 +39,9 @@ type Fault struct {
 	LeaveLock bool
 	// Warnings ends a successful task with "WARNINGS: n".
 	Warnings int
+	// Unreaped leaves the task in the node's list of running ones until the node's
+	// next report, as when the process that started it has been replaced.
+	Unreaped bool
 	// Delay and Hold keep the task running, with its locks, for a time or until Hold closes.
 	Delay time.Duration
 	Hold  <-chan struct{}
@@ -88,7 +92,7 @@ func (c *Cluster) SetConfig(vmid int, key, value string) {
 // SetLock sets a VM's config lock as root could. An empty lock is "qm unlock".
 func (c *Cluster) SetLock(vmid int, lock string) { c.SetConfig(vmid, "lock", lock) }
 
-// AddVM puts a VM in place as it is, by default on the first node.
+// AddVM puts a VM in place as it is, by default on the first node. It counts as long since reported.
 func (c *Cluster) AddVM(vm VM) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -98,6 +102,7 @@ func (c *Cluster) AddVM(vm VM) error {
 	added := vm.copy()
 	added.Node = cmp.Or(vm.Node, c.config.Nodes[0].Name)
 	c.state.VMs[vm.ID] = added
+	defer c.reportVM(added)
 	if vm.Running {
 		return c.boot(added)
 	}
@@ -134,7 +139,7 @@ func (c *Cluster) export(vm *VM) *VM {
 // AwaitTasks waits for the tasks that have started so far.
 func (c *Cluster) AwaitTasks() {
 	c.mu.Lock()
-	tasks := slices.Clone(c.tasks)
+	tasks := slices.Concat(slices.Collect(maps.Values(c.tasks))...)
 	c.mu.Unlock()
 	for _, t := range tasks {
 		<-t.done

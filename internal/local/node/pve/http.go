@@ -133,7 +133,10 @@ func (c *call) run(ctx context.Context, r *route) (any, error) {
 	if !r.needsWorker() {
 		return c.handle(r)
 	}
-	return c.forward(ctx, func() (any, error) { return c.handle(r) })
+	return c.forward(ctx, func() (any, error) {
+		time.Sleep(c.config.CallTime)
+		return c.handle(r)
+	})
 }
 
 func (c *call) admit(r *route) error {
@@ -151,7 +154,7 @@ func (c *call) admit(r *route) error {
 }
 
 func (c *call) handle(r *route) (any, error) {
-	c.mu.Lock()
+	c.relock()
 	defer c.mu.Unlock()
 	if err := c.checkParams(r); err != nil {
 		return nil, err

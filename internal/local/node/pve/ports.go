@@ -68,8 +68,7 @@ func (c *Cluster) setFirewall(vm *VM, settings firewall.Settings) {
 		return
 	}
 	p.due = true
-	cycle := c.scaled(firewallCycle)
-	c.after(cycle-time.Since(c.started)%cycle, func() {
+	c.after(c.untilNext(firewallCycle), func() {
 		if p.due = false; c.state.VMs[vm.ID] != vm {
 			return
 		}

@@ -2,6 +2,7 @@ package pve
 
 import (
 	"cmp"
+	"maps"
 	"strconv"
 	"time"
 )
@@ -30,14 +31,12 @@ func (c *call) vmResources() []object {
 		if !c.may(vmPath(vm.ID), "VM.Audit") {
 			continue
 		}
-		entry := c.describeVM(vm)
-		entry["maxcpu"], entry["template"] = entry["cpus"], bit(vm.template())
-		delete(entry, "cpus")
-		if c.offline[vm.Node] {
-			// Names and sizes come from a node's own reports; tags and locks are in the shared files.
-			entry = object{"vmid": vm.ID, "status": "unknown"}
-			addPresent(entry, vm.Config, "tags", "lock")
+		// Names, states and sizes come from a node's own reports; tags and locks are in the shared files.
+		entry := object{"vmid": vm.ID, "status": "unknown"}
+		if !c.offline[vm.Node] {
+			maps.Copy(entry, c.report.vms[vm.ID])
 		}
+		addPresent(entry, vm.Config, "tags", "lock")
 		entry["id"], entry["type"], entry["node"] = "qemu/"+strconv.Itoa(vm.ID), "qemu", vm.Node
 		if vm.Pool != "" {
 			entry["pool"] = vm.Pool
@@ -89,18 +88,9 @@ func (c *call) describeNode(node Node) object {
 	if c.offline[node.Name] {
 		entry["status"] = "offline"
 	} else if c.may("/nodes/"+node.Name, "Sys.Audit") {
-		entry["maxmem"], entry["mem"], entry["maxcpu"], entry["uptime"] = node.Memory, c.usedMemory(node.Name), node.CPUs, secondsSince(c.started)
+		entry["maxmem"], entry["mem"], entry["maxcpu"], entry["uptime"] = node.Memory, c.report.memory[node.Name], node.CPUs, secondsSince(c.started)
 	}
 	return entry
 }
 
 func secondsSince(t time.Time) int { return int(time.Since(t).Seconds()) }
-
-func (c *Cluster) usedMemory(node string) (used int64) {
-	for _, vm := range c.state.VMs {
-		if vm.Node == node && c.backend.Running(vm.ID) {
-			used += memoryBytes(vm.Config)
-		}
-	}
-	return used
-}

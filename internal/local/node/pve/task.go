@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// keptTasks bounds the list of tasks. Older ones that have ended are forgotten.
+// keptTasks bounds a node's list of tasks. Older ones that have ended are forgotten.
 const keptTasks = 5000
 
 // errKilled ends a task whose worker died, and which so clears nothing up.
@@ -22,8 +22,9 @@ type task struct {
 	upid, node, kind, id string
 	token                string
 	pid                  uint32
-	start, end           time.Time
-	exit                 string // empty while it runs
+	start                time.Time
+	archived             time.Time // when the node's list learns of its end
+	exit                 string    // empty while it runs
 	fault                Fault
 	done                 chan struct{}
 	detach               func() // lets the request that started it return
@@ -58,11 +59,12 @@ func (c *call) spawn(kind string, vmid int, work func(*task) error) (any, error)
 }
 
 func (c *Cluster) remember(t *task) {
-	if len(c.tasks) >= keptTasks && c.tasks[0].exit != "" {
-		delete(c.byUPID, c.tasks[0].upid)
-		c.tasks = c.tasks[1:]
+	tasks := c.tasks[t.node]
+	if len(tasks) >= keptTasks && tasks[0].exit != "" {
+		delete(c.byUPID, tasks[0].upid)
+		tasks = tasks[1:]
 	}
-	c.tasks = append(c.tasks, t)
+	c.tasks[t.node] = append(tasks, t)
 	c.byUPID[t.upid] = t
 }
 
@@ -79,7 +81,9 @@ func (t *task) run(work func(*task) error) {
 	default:
 		t.exit = "OK"
 	}
-	t.end = time.Now()
+	if t.archived = time.Now(); t.fault.Unreaped {
+		t.archived = t.archived.Add(c.untilNext(reportCycle))
+	}
 	close(t.done)
 	t.detach()
 }
@@ -126,7 +130,7 @@ func (t *task) killed(err error) bool {
 // await waits for a signal or for Close, and lets other requests go on.
 func await[T any](c *Cluster, signal <-chan T) {
 	c.mu.Unlock()
-	defer c.mu.Lock()
+	defer c.relock()
 	select {
 	case <-signal:
 	case <-c.ctx.Done():

@@ -65,37 +65,43 @@ func (t *task) failed() bool {
 	return t.exit != "" && t.exit != "OK" && !strings.HasPrefix(t.exit, "WARNINGS")
 }
 
-// nodeTasks lists, newest first, the tasks that have ended unless source says otherwise.
+// archivedTasks is how many ended tasks a node is sure to list: one file of 50,000 bytes.
+const archivedTasks = 500
+
+// nodeTasks lists the tasks that have ended, the last to end first. Source adds,
+// or puts in their place, those that run.
 func (c *call) nodeTasks() (any, error) {
 	source := cmp.Or(c.get("source"), "archive")
-	list := c.listTasks(func(t *task) bool {
-		return t.node == c.get("node") && (t.token == c.token || c.may("/nodes/"+t.node, "Sys.Audit")) &&
-			(source == "all" || (source == "active") == (t.exit == "")) &&
-			cmp.Or(c.get("vmid"), t.id) == t.id &&
-			cmp.Or(c.get("typefilter"), t.kind) == t.kind &&
-			t.start.Unix() >= int64(c.number("since", 0)) &&
-			(t.failed() || !c.flag("errors"))
-	})
-	for _, entry := range list {
-		if entry["status"] == nil {
-			entry["status"] = "RUNNING"
+	var active, archive []*task
+	for _, t := range slices.Backward(c.tasks[c.get("node")]) {
+		if ended := t.exit != "" && !time.Now().Before(t.archived); !ended && source != "archive" {
+			active = append(active, t)
+		} else if ended && source != "active" {
+			archive = append(archive, t)
 		}
 	}
-	list = list[min(c.number("start", 0), len(list)):]
-	return list[:min(cmp.Or(c.number("limit", 50), len(list)), len(list))], nil
-}
-
-func (c *Cluster) listTasks(keep func(*task) bool) []object {
+	slices.SortStableFunc(archive, func(a, b *task) int { return b.archived.Compare(a.archived) })
 	list := []object{}
-	for _, t := range slices.Backward(c.tasks) {
-		if !keep(t) {
+	for i, t := range append(active, archive[:min(archivedTasks, len(archive))]...) {
+		if !c.lists(t) {
 			continue
 		}
 		entry := t.describe()
-		if entry["user"] = t.token; t.exit != "" {
-			entry["status"], entry["endtime"] = t.exit, t.end.Unix()
+		if entry["user"], entry["status"] = t.token, "RUNNING"; i >= len(active) {
+			entry["user"], entry["tokenid"], _ = strings.Cut(t.token, "!")
+			entry["status"], entry["endtime"] = t.exit, t.archived.Unix()
 		}
 		list = append(list, entry)
 	}
-	return list
+	list = list[min(c.number("start", 0), len(list)):]
+	return list[:min(c.number("limit", 50), len(list))], nil
+}
+
+// lists reports whether the token may see a task, and the call's filters let it through.
+func (c *call) lists(t *task) bool {
+	return (t.token == c.token || c.may("/nodes/"+t.node, "Sys.Audit")) &&
+		cmp.Or(c.get("vmid"), t.id) == t.id &&
+		cmp.Or(c.get("typefilter"), t.kind) == t.kind &&
+		t.start.Unix() >= int64(c.number("since", 0)) &&
+		(t.exit != "OK" || !c.flag("errors"))
 }

@@ -118,3 +118,33 @@ func TestARollbackEndsBeforeTheStartThatItWasAskedFor(t *testing.T) {
 		equal[any](t, "the last task", a.Do("GET /nodes/pve1/tasks", nil).([]any)[0].(object)["type"], "qmstart")
 	})
 }
+
+func TestResourcesShowTheNodesLastReport(t *testing.T) {
+	simulate(t, nodetest.Options{}, func(t *testing.T, a api) {
+		listed := func() string {
+			all := a.Do("GET /cluster/resources", nil).([]any)
+			vm := all[0].(object)
+			return fmt.Sprintf("%v %v, tags %v, %v MiB", vm["name"], vm["status"], vm["tags"], all[2].(object)["mem"].(float64)/(1<<20))
+		}
+		a.running(100)
+		a.Do("PUT 100/config", object{"name": "new", "tags": "live"})
+		equal(t, "at first", listed(), "<nil> unknown, tags live, 0 MiB")
+		time.Sleep(11 * time.Second)
+		a.Do("POST 100/status/stop", nil)
+		equal(t, "just after a stop", listed(), "new running, tags live, 512 MiB")
+		time.Sleep(10 * time.Second)
+		equal(t, "after the next report", listed(), "new stopped, tags live, 0 MiB")
+	})
+}
+
+func TestAnUnreapedTaskIsListedAsRunningUntilTheNextReport(t *testing.T) {
+	simulate(t, nodetest.Options{}, func(t *testing.T, a api) {
+		listed := func(query string) int { return len(a.Do("GET /nodes/pve1/tasks?"+query, nil).([]any)) }
+		a.SetHook(func(pve.Request) pve.Fault { return pve.Fault{Unreaped: true} })
+		equal(t, "its own status", a.Exit(a.Do("POST 9000/clone", object{"newid": 100})), "OK")
+		equal(t, "running and ended", fmt.Sprint(listed("source=active"), listed("")), "1 0")
+		time.Sleep(10 * time.Second)
+		equal(t, "later", fmt.Sprint(listed("source=active"), listed("")), "0 1")
+		equal(t, "with a limit of 0", listed("limit=0"), 0)
+	})
+}

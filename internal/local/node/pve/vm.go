@@ -132,7 +132,7 @@ func (c *call) destroyVM() (any, error) {
 
 // checkNotBase refuses a template that linked clones rest on, or that is being cloned.
 func (c *Cluster) checkNotBase(vm *VM) error {
-	for _, t := range c.tasks {
+	for _, t := range c.tasks[vm.Node] {
 		if t.exit == "" && t.kind == "qmclone" && atoi(t.id, 0) == vm.ID {
 			return fmt.Errorf("can't lock file '%s' - got timeout", vmLockFile(vm.ID))
 		}
