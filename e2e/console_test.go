@@ -92,7 +92,7 @@ func TestTwoAnalystsWorkAnEpochInTheConsole(t *testing.T) {
 	second.Press("#report", "")
 	second.Type(`[name="patient_zero_host"]`, "ws01")
 	second.Press("#confirm", "Submit")
-	second.See("#timeline", "analyst1: approval approved")
+	second.See("#timeline", "analyst1: approved the request to isolate ws01")
 	second.See("#score", "not comparable")
 	second.Shot("real-debrief")
 

@@ -35,7 +35,8 @@ func (c *Console) join(w http.ResponseWriter, r *http.Request) {
 		Name: c.cookieName(), Value: secret, Path: "/", Expires: link.Expires,
 		HttpOnly: true, Secure: r.TLS != nil || r.Header.Get("X-Forwarded-Proto") == "https", SameSite: http.SameSiteLaxMode,
 	})
-	http.Redirect(w, r, "/", http.StatusSeeOther)
+	w.Header().Set("Location", "../") // It stays relative, as the console may be served under a prefix.
+	w.WriteHeader(http.StatusSeeOther)
 }
 
 func (c *Console) servePage(w http.ResponseWriter, r *http.Request) {
@@ -82,6 +83,10 @@ func (c *Console) allow(least Role, next func(http.ResponseWriter, *http.Request
 		case !link.Role.includes(least):
 			sendError(w, fail(http.StatusForbidden, "an %s may not do this", link.Role))
 		default:
+			if err := c.checkMeant(r, link); err != nil {
+				sendError(w, err)
+				return
+			}
 			next(w, r, link)
 		}
 	})
@@ -114,7 +119,7 @@ func (c *Console) serveIssue(_ *Link, r *http.Request) (any, error) {
 	if err := gateway.DecodeBody(r, &request); err != nil {
 		return nil, err
 	}
-	link, secret, err := c.config.Links.Issue(request.Name, request.Role, time.Duration(min(max(request.Minutes, 0), 1e6))*time.Minute)
+	link, secret, err := c.config.Links.Invite(request.Name, request.Role, time.Duration(min(max(request.Minutes, 0), 1e6))*time.Minute)
 	if err != nil {
 		return nil, err
 	}

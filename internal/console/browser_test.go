@@ -60,8 +60,8 @@ func TestAnEpochByKeyboard(t *testing.T) {
 	page.Shot("search-dark")
 	page.Press("#tabs a", "Range")
 	page.Type("#domain", "not a domain\n")
-	page.Press("#confirm", "")
 	page.See("dialog .error", "want a DNS name")
+	page.Until(`document.querySelector("#confirm").disabled && !document.querySelector("#impact")`)
 	page.Keys(kb.Escape)
 	page.Press(`[data-host="ws01"]`, "isolated")
 	page.See(`[data-action="release_host"]`, "ws01")
@@ -79,13 +79,14 @@ func TestAnEpochByKeyboard(t *testing.T) {
 	page.Shot("report-dark")
 	page.Type(`[name="patient_zero_host"]`, "ws01\n")
 	page.Press("#confirm", "Submit")
-	page.See("#timeline", "Olu: approval approved")
+	page.See("#timeline", "Olu: approved the request to isolate ws01")
 	page.See("#score", "not comparable")
 	page.Shot("debrief-dark")
 	if log := s.Range.Log(); !slices.Contains(log, "Isolate ws01") || !slices.Contains(log, "ResetUser clerk1") {
 		t.Errorf("the range saw %q", log)
 	}
 	s.start("")
+	page.Press("#earlier a", "in play")
 	page.Until(`!document.querySelector("#tabs .badge")`)
 }
 
@@ -135,9 +136,7 @@ func TestPageCatchesUp(t *testing.T) {
 	s.dropConnections()
 	s.flood(4996, 9996)
 	page.See("#tabs .badge", "10,000")
-	if rows := page.Eval(`document.querySelectorAll(".item").length`); rows != "100" {
-		t.Errorf("the page draws %s rows at once", rows)
-	}
+	count(t, page, ".item", 100)
 	page.Type("#alert-filter", "number 4996.")
 	page.Until(`document.querySelectorAll(".item").length === 1`)
 
@@ -146,7 +145,7 @@ func TestPageCatchesUp(t *testing.T) {
 	page.See("#connection", "The connection is lost")
 	page.Shot("lost")
 	s.serve(address)
-	page.Until(`document.querySelector("#tabs .badge")?.textContent === "4" && !document.querySelector("#connection").textContent`) // those in the ledger
+	page.Until(`document.querySelector("#tabs .badge")?.textContent === "10,000" && !document.querySelector("#connection").textContent`) // from the recording
 
 	check(t, s.links.Revoke(ana.id))
 	page.See("#denied", "was revoked")

@@ -13,6 +13,7 @@ import (
 	"io/fs"
 	"net/http"
 	"sync"
+	"time"
 
 	"labctl.invalid/labctl.git/internal/epoch"
 	"labctl.invalid/labctl.git/internal/gateway"
@@ -62,6 +63,7 @@ type Console struct {
 	handler  http.Handler
 	orders   chan func(context.Context) // work on the range, which Run does one piece at a time
 	recheck  chan struct{}              // asks for a fresh look at the hosts
+	history  history
 
 	mu      sync.Mutex
 	changed chan struct{}
@@ -75,6 +77,8 @@ type Console struct {
 	plant   *epoch.Plant // as read between epochs
 	gauge   *gauge
 	viewers map[*Link]int
+
+	reverted time.Time // when the last order ended, if it was a revert that worked
 }
 
 // New returns a console that says that the range is being prepared, until Run is called.
@@ -101,6 +105,10 @@ func New(config Config) *Console {
 		{"GET /api/state", Observer, func(link *Link, _ *http.Request) (any, error) { return c.state(link), nil }},
 		{"GET /api/briefing", Observer, c.serveBriefing},
 		{"GET /api/debrief", Observer, c.serveDebrief},
+		{"GET /api/epochs", Observer, c.serveHistory},
+		{"GET /api/epochs/{id}/debrief", Observer, c.servePastDebrief},
+		{"GET /api/epochs/{id}/briefing", Observer, c.servePastBriefing},
+		{"POST /api/epochs/{id}/tools/{tool}", Observer, c.servePastTool},
 		{"POST /api/tools/{tool}", Observer, c.serveTool},
 		{"GET /api/impact", Analyst, c.serveImpact},
 		{"POST /api/notes", Analyst, c.serveNote},
@@ -128,6 +136,7 @@ func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 // reverted and sealed as unmeasured before Run returns. Replays need no site.
 func (c *Console) Run(ctx context.Context, lab *epoch.Lab, site Site) {
 	c.update(func() { c.lab, c.site = lab, site })
+	defer c.history.closeEvidence(0)
 	var watcher sync.WaitGroup
 	defer watcher.Wait()
 	if !c.replaying() {

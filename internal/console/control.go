@@ -2,9 +2,7 @@ package console
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"io"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -31,7 +29,7 @@ const team = "team"
 type round struct {
 	id       string
 	dir      string
-	epoch    *epoch.Epoch // nil for one that an earlier server played
+	epoch    *epoch.Epoch // nil for one that was read from its ledger
 	playbook string
 	task     *epoch.Task // set in a replay
 
@@ -41,7 +39,7 @@ type round struct {
 	debrief  *debrief // nil until the seal
 	terminal bool     // one was opened
 
-	recalled []gateway.Item // the feed of one that an earlier server played
+	recalled []gateway.Item // the feed of one that was read from its ledger
 	encoded  encodedFeed
 }
 
@@ -69,9 +67,9 @@ func (c *Console) serveControl(link *Link, r *http.Request) (any, error) {
 		}
 		return done, c.order(epoch.Preparing, func(ctx context.Context) error { return c.play(ctx, setup, playbook) })
 	case "revert":
-		return done, c.order(epoch.Reverting, func(ctx context.Context) error { return c.lab.Range.Revert(ctx) })
+		return done, c.order(epoch.Reverting, c.revert)
 	case "pause", "resume", "end":
-		round, gate, err := c.playing()
+		round, gate, err := c.playingFor(r)
 		if err != nil {
 			return nil, err
 		}
@@ -84,6 +82,14 @@ func (c *Console) serveControl(link *Link, r *http.Request) (any, error) {
 	return nil, fail(http.StatusNotFound, "the orders are start, pause, resume, end and revert")
 }
 
+func (c *Console) revert(ctx context.Context) error {
+	err := c.lab.Range.Revert(ctx)
+	if err == nil {
+		c.update(func() { c.reverted = time.Now() })
+	}
+	return err
+}
+
 // order hands work on the range to Run, unless the range is occupied.
 func (c *Console) order(phase epoch.Phase, work func(context.Context) error) (err error) {
 	c.update(func() {
@@ -91,7 +97,7 @@ func (c *Console) order(phase epoch.Phase, work func(context.Context) error) (er
 			err = fail(http.StatusConflict, "the range is in use; end the epoch, or wait until it is idle")
 			return
 		}
-		c.busy, c.problem = string(phase), ""
+		c.busy, c.problem, c.reverted = string(phase), "", time.Time{}
 		c.orders <- func(ctx context.Context) { c.finishOrder(work(ctx)) }
 	})
 	return err
@@ -187,38 +193,6 @@ func (c *Console) follow(e *epoch.Epoch) {
 			return
 		}
 		<-changed
-	}
-}
-
-// assist runs a playbook beside the people, under a name of its own.
-func assist(ctx context.Context, gate *gateway.Gateway, playbook *playbooks.Playbook) error {
-	if playbook == nil {
-		return nil
-	}
-	return playbook.Run(ctx, assistant{gate.Admit(gateway.Grant{Principal: "playbook:" + playbook.Name()}), gate})
-}
-
-// assistant is a playbook's session that is never called on to report while
-// play lasts. That is left to the people, since a report ends the epoch.
-type assistant struct {
-	*gateway.Session
-	gate *gateway.Gateway
-}
-
-func (a assistant) NextAlert(ctx context.Context) (json.RawMessage, error) {
-	for {
-		_, changed := a.gate.Feed(0)
-		alert, err := a.Session.NextAlert(ctx)
-		if !errors.Is(err, io.EOF) {
-			return alert, err
-		}
-		select {
-		case <-a.gate.Done():
-			return nil, &gateway.Refusal{Code: gateway.CodeEpochOver, Reason: "the epoch is over"}
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		case <-changed:
-		}
 	}
 }
 

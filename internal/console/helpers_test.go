@@ -161,6 +161,13 @@ type scripted struct {
 func (t *scripted) Events() []*detect.Event { return t.evidence.Events() }
 func (t *scripted) Emails() []*detect.Email { return t.evidence.Emails() }
 
+// StoredIndices and StoredDocuments let the epoch be recorded, without the cluster's documents.
+func (t *scripted) StoredIndices(context.Context) ([]detect.StoredIndex, error) { return nil, nil }
+
+func (t *scripted) StoredDocuments(context.Context, detect.Table, []string) (map[string]detect.StoredDocument, error) {
+	return nil, nil
+}
+
 // Alerts shows an alert only once it has been polled, as a detector does.
 func (t *scripted) Alerts() []*detect.Alert {
 	t.mu.Lock()
@@ -199,6 +206,21 @@ func (s *site) start(playbook string) {
 	s.operator.await(`"phase":"idle"`)
 	s.operator.must("POST /api/control/start", fmt.Sprintf(`{"playbook": %q, "pause_seconds": 3600}`, playbook))
 	s.operator.await(`"phase":"playing"`)
+}
+
+// end ends the epoch in play, and returns its id once it is sealed.
+func (s *site) end() string {
+	s.tb.Helper()
+	s.operator.must("POST /api/control/end", "")
+	s.operator.await(`"phase":"idle"`)
+	return between(s.operator.must("GET /api/state", ""), `"epoch":"`, `"`)
+}
+
+// restart stops the server, and starts another at its address.
+func (s *site) restart() {
+	address := s.server.Listener.Addr().String()
+	s.stop()
+	s.serve(address)
 }
 
 // ledger returns the first epoch's ledger.

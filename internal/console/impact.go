@@ -25,18 +25,14 @@ func (c *Console) serveImpact(_ *Link, r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	spec, name := c.config.Spec, strings.ToLower(strings.TrimSpace(r.URL.Query().Get("target")))
+	spec := c.config.Spec
 	action := catalog.ActionNamed(cmp.Or(r.URL.Query().Get("tool"), ledger.IsolateHost))
 	if action == nil {
 		return nil, fail(http.StatusBadRequest, "tool: want one of %s", strings.Join(catalog.ActionNames(), ", "))
 	}
-	target := spec.Resolve(action.Target, name)
-	if target == "" && action.Target == catalog.Host {
-		return nil, fail(http.StatusBadRequest, "%.80q is not a host of this range", name)
-	}
-	target = cmp.Or(target, name)
-	if action.Target.Part != nil { // A path keeps its letter case.
-		target = r.URL.Query().Get("target")
+	target, err := gateway.ResolveTarget(spec, action, r.URL.Query().Get("target"))
+	if err != nil {
+		return nil, failure{http.StatusBadRequest, err}
 	}
 	effects := []string{}
 	if action.Impact != "" {

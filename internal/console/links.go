@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/text/unicode/norm"
 
 	"labctl.invalid/labctl.git/internal/base/atomicfile"
 	"labctl.invalid/labctl.git/internal/ledger"
@@ -136,9 +137,18 @@ var personName = regexp.MustCompile(`^[\pL\pN_][\pL\pM\pN .'_@-]{0,39}$`)
 // ValidName reports whether a link can be issued in this name.
 func ValidName(name string) bool { return personName.MatchString(name) && name != ledger.Controller }
 
-// Issue makes a link and returns it with its secret.
+// Issue makes a link and returns it with its secret. All links in one name are one person's.
 func (l *Links) Issue(name string, role Role, life time.Duration) (*Link, string, error) {
-	name = strings.TrimSpace(name)
+	return l.issue(name, role, life, false)
+}
+
+// Invite is Issue for a newcomer. It refuses a name that has a link, since claims and the ledger know people by name alone.
+func (l *Links) Invite(name string, role Role, life time.Duration) (*Link, string, error) {
+	return l.issue(name, role, life, true)
+}
+
+func (l *Links) issue(name string, role Role, life time.Duration, newcomer bool) (*Link, string, error) {
+	name = norm.NFC.String(strings.Join(strings.FieldsFunc(strings.TrimSpace(name), func(r rune) bool { return r == ' ' }), " "))
 	switch {
 	case !ValidName(name):
 		return nil, "", fail(http.StatusBadRequest, "name: got %.60q, want up to 40 letters, digits, spaces and hyphens, other than %q", name, ledger.Controller)
@@ -152,6 +162,9 @@ func (l *Links) Issue(name string, role Role, life time.Duration) (*Link, string
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	links := l.validLocked()
+	if i := slices.IndexFunc(links, func(other *Link) bool { return strings.EqualFold(other.Name, name) }); newcomer && i >= 0 {
+		return nil, "", fail(http.StatusConflict, "%s has a link already; revoke it first, or give this person another name", links[i].Name)
+	}
 	if len(links) >= maxLinks {
 		return nil, "", fail(http.StatusConflict, "there are %d links already; revoke some", maxLinks)
 	}

@@ -75,7 +75,8 @@ func (c *Console) feed(r *round) (stream string, items []gateway.Item, changed <
 }
 
 // serveLive keeps a page up to date. The page names its stream and the last
-// item that it has, so a new connection goes on exactly there.
+// item that it has, so a new connection goes on exactly there. With "read" it
+// stays with that earlier epoch.
 func (c *Console) serveLive(w http.ResponseWriter, r *http.Request, link *Link) {
 	conn, err := websocket.Accept(w, r, nil)
 	if err != nil {
@@ -87,11 +88,19 @@ func (c *Console) serveLive(w http.ResponseWriter, r *http.Request, link *Link) 
 	ctx = conn.CloseRead(ctx)
 	defer c.watch(link)()
 
+	earlier := c.earlier(r.URL.Query().Get("read"))
 	stream := r.URL.Query().Get("stream")
 	after, _ := strconv.Atoi(r.URL.Query().Get("after"))
 	var sent []byte
 	for ctx.Err() == nil {
 		round, changed := c.current()
+		shown := c.state(link)
+		if earlier != nil {
+			round = earlier
+			shown.lookBack(earlier)
+		} else if round != nil && round.id != shown.Epoch || round == nil && shown.Epoch != "" {
+			continue // An epoch has begun in between.
+		}
 		name, items, grown := c.feed(round)
 		if name != stream || after < 0 || after > len(items) {
 			stream, after = name, 0
@@ -100,7 +109,7 @@ func (c *Console) serveLive(w http.ResponseWriter, r *http.Request, link *Link) 
 		if after < len(items) {
 			m.items = round.encoded.of(items[:min(len(items), after+batchItems)])[after:]
 		}
-		if state, _ := json.Marshal(c.state(link)); !bytes.Equal(state, sent) {
+		if state, _ := json.Marshal(shown); !bytes.Equal(state, sent) {
 			m.State, sent = state, state
 		}
 		if send(ctx, conn, m) != nil {

@@ -2,7 +2,6 @@ package console
 
 import (
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -30,17 +29,8 @@ func (c *Console) replayLocked() *replayState {
 	if c.round == nil || c.round.task == nil {
 		return s
 	}
-	keys := map[string]string{}
-	for _, checkpoint := range c.round.task.Scoring.Checkpoints {
-		if checkpoint.Verify != nil {
-			maps.Copy(keys, checkpoint.Verify.Report)
-		}
-	}
 	// Which of the usual keys a task reads would tell an intrusion from a quiet day.
-	for _, usual := range []string{"patient_zero_host", "compromised_user", "attacker_domain", "data_target", "initial_vector"} {
-		delete(keys, usual)
-	}
-	s.Keys = append(s.Keys, slices.Sorted(maps.Keys(keys))...)
+	s.Keys = append(s.Keys, ownKeys(askedBy(c.round.task.Task))...)
 	return s
 }
 

@@ -83,12 +83,9 @@ func TestAnInvestigationOfARecording(t *testing.T) {
 	page.Press("#investigate", "")
 	page.See("#task", "This is a recording")
 	page.Shot("replay-task")
-	page.Press("#tabs a", "Alerts")
-	page.Press("#alert-list .item", "File Uploaded")
+	openAlert(page, "File Uploaded")
 	page.See("#tree", "quarry-cloud.test/upload")
-	if actions := page.Eval(`String(document.querySelectorAll("button.danger").length)`); actions != "0" {
-		t.Errorf("the page offers %s containments", actions)
-	}
+	count(t, page, "button.danger", 0)
 	page.Shot("replay-alert")
 	page.Press("#tabs a", "Control")
 	page.Shot("replay-control")
@@ -96,7 +93,7 @@ func TestAnInvestigationOfARecording(t *testing.T) {
 	page.Press("#report", "")
 	for name, answer := range map[string]string{
 		"intrusion": "Yes", "patient_zero_host": "WS01", "compromised_user": "clerk2", "attacker_domain": "quarry-cloud.test",
-		"data_target": "payroll-export.csv", "isolated_hosts": "ws01", "reset_users": "clerk2", "blocked_domains": "quarry-cloud.test,",
+		"data_target": "/srv/restricted/payroll-export.csv", "isolated_hosts": "ws01", "reset_users": "clerk2", "blocked_domains": "quarry-cloud.test,",
 	} {
 		page.Type(`[name="`+name+`"]`, answer)
 	}
@@ -104,5 +101,9 @@ func TestAnInvestigationOfARecording(t *testing.T) {
 	page.Press("#confirm", "")
 	page.See("#debrief", "100 of 100 points")
 	page.See("#score", "replayed")
+	page.See("#right", "Proposedisolate ws01, reset clerk2, block quarry-cloud.test")
+	count(t, page, "#answers .badge.good", 5)
 	page.Shot("replay-debrief")
+	openAlert(page, "File Uploaded") // A replay's ledger has no recording beside it.
+	page.See("#tree", "quarry-cloud.test/upload")
 }

@@ -37,9 +37,7 @@ func TestAnalystsReadTheBriefingAndTheRecords(t *testing.T) {
 	page.Press("button", "tickets")
 	page.Type("#records-filter", "BOLD")
 	page.See("#records", "<b>bold</b>")
-	if rows := page.Eval(`String(document.querySelectorAll("#records tbody tr").length)`); rows != "1" {
-		t.Errorf("the filter left %s rows", rows)
-	}
+	count(t, page, "#records tbody tr", 1)
 	if !strings.Contains(s.ledger(), `"consulted":["tickets"]`) {
 		t.Error("the ledger does not say that the tickets were consulted")
 	}

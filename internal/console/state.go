@@ -26,12 +26,14 @@ type state struct {
 	Playbook   string    `json:"playbook"`
 	Comparable bool      `json:"comparable"`
 	Debrief    bool      `json:"debrief"` // there is one to fetch
+	Latest     latest    `json:"latest"`  // differs from Epoch and Phase on a page that reads an earlier epoch
 
 	Range    string              `json:"range"`
 	Networks []inventory.Network `json:"networks"`
 	Flows    []inventory.Flow    `json:"flows"`
 	Hosts    []hostState         `json:"hosts"`
 	Users    []string            `json:"users"`
+	Domain   string              `json:"domain"` // the users'
 	Plant    *epoch.Plant        `json:"plant"`
 	Blocked  []string            `json:"blocked"`
 	Reset    []string            `json:"reset"`
@@ -41,6 +43,11 @@ type state struct {
 
 	Replay  *replayState `json:"replay,omitempty"` // set if the console serves recordings
 	Control *control     `json:"control,omitempty"`
+}
+
+type latest struct {
+	Epoch string `json:"epoch"`
+	Phase string `json:"phase"`
 }
 
 // actionState is an entry of the catalog, with the targets that it is in force on.
@@ -71,6 +78,7 @@ type control struct {
 	Steps     []ledger.Step `json:"steps"`
 	Won       bool          `json:"won"`
 	Problem   string        `json:"problem"`
+	Reverted  time.Time     `json:"reverted,omitzero"`
 }
 
 type choice struct {
@@ -117,6 +125,7 @@ func (c *Console) state(link *Link) state {
 	if r := c.round; r != nil {
 		s.Epoch, s.Playbook, s.Comparable, s.Debrief = r.id, r.playbook, !r.terminal, r.debrief != nil
 	}
+	s.Latest = latest{s.Epoch, s.Phase}
 	for _, host := range spec.Hosts {
 		seen := c.health[host.Name]
 		if c.replaying() {
@@ -138,6 +147,7 @@ func (c *Console) state(link *Link) state {
 		}
 	}
 	if spec.Domain != nil {
+		s.Domain = spec.Domain.Name
 		for _, user := range spec.Domain.Users {
 			s.Users = append(s.Users, user.Name)
 		}
@@ -150,6 +160,7 @@ func (c *Console) state(link *Link) state {
 
 func (c *Console) controlLocked(status epoch.Status) *control {
 	own := &control{Links: c.config.Links.list(), Scenario: status.Scenario, Steps: status.Steps, Won: status.Won, Problem: cmp.Or(c.problem, status.Fault)}
+	own.Reverted = c.reverted
 	for _, scenario := range c.config.Scenarios {
 		own.Scenarios = append(own.Scenarios, choice{scenario.Name, scenario.Title})
 	}

@@ -3,6 +3,7 @@ package console
 import (
 	"net/http"
 	"slices"
+	"strings"
 
 	"labctl.invalid/labctl.git/internal/gateway"
 )
@@ -12,16 +13,21 @@ func (c *Console) session(link *Link) (*gateway.Session, error) {
 	if !link.Role.includes(Analyst) {
 		return nil, fail(http.StatusForbidden, "an %s may not do this", link.Role)
 	}
-	round, gate, err := c.playing()
+	round, _, err := c.playing()
 	if err != nil {
 		return nil, err
 	}
+	return c.sessionIn(round, link), nil
+}
+
+// sessionIn returns an analyst's session in a round whose play has begun.
+func (c *Console) sessionIn(round *round, link *Link) *gateway.Session {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if round.sessions[link] == nil {
-		round.sessions[link] = gate.Admit(gateway.Grant{Principal: link.Name, Approver: true})
+		round.sessions[link] = round.gateway.Admit(gateway.Grant{Principal: link.Name, Approver: true})
 	}
-	return round.sessions[link], nil
+	return round.sessions[link]
 }
 
 func (c *Console) serveBriefing(*Link, *http.Request) (any, error) {
@@ -39,22 +45,14 @@ func (c *Console) serveTool(link *Link, r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	round, gate, err := c.playing()
+	round, gate, err := c.playingFor(r)
 	if err != nil {
 		return nil, err
 	}
-	// A page that has missed the start of an epoch must not act in it.
-	if meant := r.URL.Query().Get("epoch"); meant != "" && meant != round.id {
-		return nil, fail(http.StatusConflict, "epoch %.40s is over", meant)
-	}
-	if link.Role == Observer {
+	if !link.Role.includes(Analyst) {
 		return gate.Peek(r.Context(), r.PathValue("tool"), body)
 	}
-	session, err := c.session(link)
-	if err != nil {
-		return nil, err
-	}
-	return session.CallJSON(r.PathValue("tool"), body)
+	return c.sessionIn(round, link).CallJSON(r.PathValue("tool"), body)
 }
 
 // noteTopics are the notes that people write on alerts.
@@ -65,7 +63,7 @@ func (c *Console) serveNote(link *Link, r *http.Request) (any, error) {
 	if err := gateway.DecodeBody(r, &note); err != nil {
 		return nil, err
 	}
-	_, gate, err := c.playing()
+	round, gate, err := c.playingFor(r)
 	if err != nil {
 		return nil, err
 	}
@@ -75,18 +73,16 @@ func (c *Console) serveNote(link *Link, r *http.Request) (any, error) {
 		return nil, fail(http.StatusBadRequest, "topic: got %.40q, want claim, unclaim or comment", note.Topic)
 	case !slices.ContainsFunc(items, func(item gateway.Item) bool { return item.Alert != nil && item.Alert.ID == note.About }):
 		return nil, fail(http.StatusBadRequest, "there is no alert %.80q in this epoch", note.About)
+	case note.Topic == "comment" && strings.TrimSpace(note.Text) == "":
+		return nil, fail(http.StatusBadRequest, "the note is empty")
 	}
-	session, err := c.session(link)
-	if err != nil {
-		return nil, err
-	}
-	return done, session.Note(note.Topic, note.About, note.Text)
+	return done, c.sessionIn(round, link).Note(note.Topic, note.About, note.Text)
 }
 
 func (c *Console) serveDecision(link *Link, r *http.Request) (any, error) {
-	session, err := c.session(link)
+	round, _, err := c.playingFor(r)
 	if err != nil {
 		return nil, err
 	}
-	return session.DecideRequest(r)
+	return c.sessionIn(round, link).DecideRequest(r)
 }

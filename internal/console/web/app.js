@@ -3,12 +3,14 @@ import { alertsView } from "./alerts.js";
 import { drawApprovals } from "./approvals.js";
 import { controlView } from "./control.js";
 import { debriefView } from "./debrief.js";
-import { badge, draw, duration, h } from "./dom.js";
+import { refreshDialogs } from "./dialog.js";
+import { badge, button, draw, duration, h } from "./dom.js";
+import { drawEarlier, historyView } from "./history.js";
 import { inboxView } from "./inbox.js";
 import { rangeView } from "./range.js";
 import { searchView } from "./search.js";
 import { siteView } from "./site.js";
-import { follow, playing, secondsUntil, store } from "./store.js";
+import { address, arrived, checkLink, follow, linkTo, playing, secondsUntil, store } from "./store.js";
 import { terminalView } from "./terminal.js";
 
 /** @type {{name: string, label: string, make: () => import("./dom.js").View, shown?: () => boolean, count?: () => number}[]} */
@@ -21,33 +23,46 @@ const tabs = [
   { name: "control", label: "Control", make: controlView, shown: () => !!store.state.control },
   { name: "debrief", label: "Debrief", make: debriefView },
   { name: "site", label: "Site", make: siteView },
+  { name: "history", label: "History", make: historyView },
 ];
+
+/** The views that can show an earlier epoch. */
+const lookBack = ["range", "alerts", "search", "inbox", "debrief", "site"];
 
 /** @type {(id: string) => HTMLElement} */
 const byId = (id) => document.getElementById(id);
 
-/** @type {Map<string, import("./dom.js").View>} Views keep what was typed in them until the next epoch. */
+/** @type {Map<string, import("./dom.js").View>} by epoch and name. Those of the latest epoch and of the one being read are kept. */
 const views = new Map();
-let viewsOf = "";
 
 function render() {
-  byId("connection").textContent = store.connected ? "" : "The connection is lost. Trying again; nothing will be missed.";
+  draw(byId("connection"), [store.ousted, store.connected], () => store.ousted ?
+    [store.ousted, " Open your own link again, or ", button("reload as them", () => location.reload())] :
+    !store.connected && "The connection is lost. Trying again; nothing will be missed.");
   if (!store.state) return;
-  if (viewsOf !== store.stream) {
-    viewsOf = store.stream;
-    [...views.keys()].filter((name) => name !== "control").forEach((name) => views.delete(name));
-  }
+  refreshDialogs();
+  if (!arrived()) return byId("view").replaceChildren(h("p", { class: "state loading" }, "Loading…"));
+  const { epoch, latest, phase, debrief } = store.state;
+  [...views.keys()].filter((key) => !["control", epoch, latest.epoch].includes(key.split("/")[0])).forEach((key) => views.delete(key));
   const shown = tabs.filter((tab) => tab.shown?.() ?? true);
-  const [name, argument = ""] = location.hash.slice(1).split("/");
+  const { view: name, item } = address();
   const tab = shown.find((tab) => tab.name === name) ?? shown[0];
-  draw(byId("tabs"), [tab.name, shown.map((each) => [each.name, each.count?.()])], () => shown.map((each) =>
-    h("a", { href: `#${each.name}`, "data-key": each.name, "aria-current": each === tab && "page" },
+  const href = (/** @type {string} */ name) => phase === "over" && lookBack.includes(name) ? linkTo(name) : `#${name}`;
+  draw(byId("tabs"), [tab.name, shown.map((each) => [href(each.name), each.count?.()])], () => shown.map((each) =>
+    h("a", { href: href(each.name), "data-key": each.name, "aria-current": each === tab && "page" },
       each.label, each.count?.() > 0 && badge(each.count().toLocaleString(), "info"))));
-  if (!views.has(tab.name)) views.set(tab.name, tab.make());
-  const view = views.get(tab.name);
-  if (!view.element.isConnected) byId("view").replaceChildren(view.element);
-  view.update(new URLSearchParams(`id=${argument}`).get("id"));
+  // Whoever reads a debrief keeps it when the next epoch begins.
+  if (tab.name === "debrief" && debrief && !address().epoch) history.replaceState(null, "", linkTo("debrief"));
+  const key = tab.name === "control" ? "control" : `${epoch}/${tab.name}`;
+  if (!views.has(key)) views.set(key, (phase === "over" && !debrief ? debriefView : tab.make)());
+  const view = views.get(key);
+  if (!view.element.isConnected) {
+    byId("view").replaceChildren(view.element);
+    byId("view").scrollTop = 0;
+  }
+  view.update(item);
   drawStatus();
+  drawEarlier(byId("earlier"), tab.name);
   drawApprovals(byId("approvals"));
   tick();
 }
@@ -61,7 +76,7 @@ function drawStatus() {
     h("span", { id: "phase" }, badge(paused ? "paused" : phase)),
     playing() && h("time", { "data-since": started, title: "Time in play" }),
     h("span", { class: "muted", title: online?.join(", ") }, `${online?.length ?? 1} online`),
-    h("span", {}, me.name, " ", badge(me.role)),
+    h("span", { class: "me", title: me.name }, me.name), badge(me.role),
   ]);
 }
 
@@ -86,6 +101,7 @@ byId("theme").addEventListener("click", () => {
 });
 prefersDark.addEventListener("change", applyTheme);
 addEventListener("hashchange", render);
+addEventListener("focus", () => store.state && checkLink());
 addEventListener("keydown", (event) => {
   if (!store.state || event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, textarea, select, dialog, .screen")) return;
   if (/^[1-9]$/.test(event.key)) byId("tabs").children[event.key - 1]?.click();

@@ -1,8 +1,9 @@
 // What only the operator sees: the epoch's controls, the intruder's progress and the links.
-import { confirmThen } from "./actions.js";
+import { confirmThen } from "./dialog.js";
 import { attempt, badge, button, clock, draw, fill, h, panel, select, table, toast } from "./dom.js";
+import { kept, sent } from "./drafts.js";
 import { replayForm } from "./replay.js";
-import { playing, request, store } from "./store.js";
+import { playing, request, root, store } from "./store.js";
 
 /** @type {(name: string, body?: object) => Promise<void>} */
 const order = async (name, body = {}) => { await request("POST", `/api/control/${name}`, body); };
@@ -12,6 +13,7 @@ export function controlView() {
   const { replay } = store.state;
   const start = replay ? replayForm() : startForm();
   const [running, problem, progress, links] = [h("div", { class: "row" }), h("p", { class: "error", role: "alert" }), h("div", { class: "stack" }), h("div")];
+  const reverted = h("p", { id: "reverted", role: "status" });
   const spoiler = h("details", {}, h("summary", {}, "Show. This gives the scenario away."), progress);
 
   function update() {
@@ -20,6 +22,8 @@ export function controlView() {
     start.update(epoch);
     running.hidden = phase === "idle";
     problem.textContent = control.problem;
+    reverted.hidden = !control.reverted;
+    draw(reverted, [control.reverted], () => control.reverted && [badge("done", "good"), " The range was back at its baseline at ", clock(control.reverted), "."]);
     draw(running, [phase, paused, epoch], () => !playing() ? h("p", { class: "state loading" }, replay ? "One moment…" : `The range is ${phase}…`) : [
       h("span", { class: "grow" }, `${epoch} is in play.`),
       !replay && button(paused ? "Resume the intruder" : "Pause the intruder", () => attempt(order(paused ? "resume" : "pause")), { "data-key": "pause", id: "pause" }),
@@ -33,18 +37,26 @@ export function controlView() {
     ]);
     draw(links, [control.links, online], () => table(["Name", "Role", "Expires", ""], control.links.map((link) => [
       [link.name, " ", online?.includes(link.name) && badge("online", "good")], link.role,
-      new Date(link.expires).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }),
+      new Date(link.expires).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short", hourCycle: "h23" }),
       link.id === me.id ? h("span", { class: "muted" }, "yours") :
-        button("Revoke", () => attempt(request("DELETE", `/api/links/${link.id}`)), { "data-key": link.id, "aria-label": `Revoke ${link.name}` }),
+        button("Revoke", () => confirmRevoke(link), { "data-key": link.id, "aria-label": `Revoke ${link.name}` }),
     ])));
   }
 
   return {
     element: h("div", { class: "halves" },
-      h("div", { class: "stack" }, panel("Epoch", start.element, running, problem), panel("The intruder's progress", spoiler)),
+      h("div", { class: "stack" }, panel("Epoch", start.element, running, reverted, problem), panel("The intruder's progress", spoiler)),
       panel("People", inviteForm(), links)),
     update,
   };
+}
+
+/** @type {(link: {id: string, name: string}) => void} */
+function confirmRevoke({ id, name }) {
+  confirmThen(`Revoke the link of ${name}`, "Their pages and terminals close at once. The link cannot be restored, but you can issue a new one.", "Revoke", async () => {
+    await request("DELETE", `/api/links/${id}`);
+    toast(`The link of ${name} is revoked.`);
+  }, () => store.state.control.links.some((link) => link.id === id) ? "" : "The link is gone already.");
 }
 
 /** @returns {import("./dom.js").View} */
@@ -56,12 +68,13 @@ function startForm() {
   const playbook = select([["", "None"], ...playbooks.map(({ name }) => [name, name])], { id: "playbook", oninput: describe });
   const pause = h("input", { type: "number", id: "pace", min: 1, max: 3600, value: 45, required: true });
   const submit = h("button", { class: "primary", id: "start" });
+  Object.entries({ scenario, playbook, pause }).forEach(([name, field]) => kept(`start ${name}`, field, ""));
   describe();
 
   /** @param {SubmitEvent} event */
   function onsubmit(event) {
     event.preventDefault();
-    attempt(order("start", { scenario: scenario.value, playbook: playbook.value, pause_seconds: Number(pause.value) }));
+    return attempt(order("start", { scenario: scenario.value, playbook: playbook.value, pause_seconds: Number(pause.value) }));
   }
   const revert = () => confirmThen("Revert the range", "Every VM returns to the baseline. Whatever was done on them since is lost.", "Revert", () => order("revert"));
   return {
@@ -78,17 +91,19 @@ function inviteForm() {
   const name = h("input", { id: "invite-name", required: true, maxlength: 40, autocomplete: "off" });
   const role = select(["analyst", "observer", "operator"].map((each) => [each, each]));
   const life = select([["480", "8 hours"], ["60", "1 hour"], ["1440", "1 day"], ["10080", "1 week"]]);
+  kept("invite", name, "");
   const issued = h("div", { class: "stack tight", hidden: true });
 
   async function issue() {
     const { link, path } = await request("POST", "/api/links", { name: name.value, role: role.value, minutes: Number(life.value) });
-    const url = h("input", { class: "grow", id: "invite-url", readonly: true, value: location.origin + path, "aria-label": `The link of ${link.name}` });
+    const url = h("input", { class: "grow", id: "invite-url", readonly: true, value: new URL(`.${path}`, root).href, "aria-label": `The link of ${link.name}` });
     const copy = () => attempt(navigator.clipboard.writeText(url.value).then(() => toast("The link is copied.")));
     fill(issued, h("p", { class: "muted" }, `Send this to ${link.name}. It is shown only now.`), h("div", { class: "row" }, url, button("Copy", copy)));
-    [issued.hidden, name.value] = [false, ""];
+    issued.hidden = false;
+    sent(name);
     url.select();
   }
-  const onsubmit = (/** @type {SubmitEvent} */ event) => { event.preventDefault(); attempt(issue()); };
+  const onsubmit = (/** @type {SubmitEvent} */ event) => { event.preventDefault(); return attempt(issue()); };
   return h("div", { class: "stack" }, h("form", { class: "row fields", onsubmit },
     h("label", { class: "grow" }, "Name", name), h("label", {}, "Role", role), h("label", {}, "Lasts", life), h("button", {}, "Issue a link")), issued);
 }

@@ -1,10 +1,11 @@
 // A sealed epoch: its score, its ground truth, and the three sides of its timeline.
-import { reportFields } from "./actions.js";
-import { badge, button, draw, duration, empty, facts, h, load, panel, table, who } from "./dom.js";
+import { containmentPanel, hits, reportPanel } from "./answers.js";
+import { badge, button, draw, duration, empty, h, load, panel, table, who } from "./dom.js";
+import { outcome } from "./history.js";
 import { checkpointsPanel } from "./replay.js";
-import { request, store } from "./store.js";
+import { linkTo, ofEpoch, request, store } from "./store.js";
 
-/** @typedef {{seconds: number, side: string, principal: string, title: string, detail?: string, verdict?: string}} Moment */
+/** @typedef {{seconds: number, side: string, principal: string, text: string, remark?: string, verdict?: string, alert?: string, email?: string, read?: boolean}} Moment */
 
 /** How many lines of the timeline are drawn at a time. */
 const page = 300;
@@ -15,12 +16,12 @@ export function debriefView() {
   function update() {
     const { debrief, phase } = store.state;
     draw(element, debrief || phase, () => {
-      if (!debrief) {
+      if (!debrief && phase !== "over") {
         return phase === "reverting" ? h("p", { class: "state loading" }, store.state.replay ? "The ledger is being sealed…" : "The range is being reverted and the ledger sealed…") :
-          empty("The debrief opens once an epoch is sealed.");
+          empty(h("p", {}, "The debrief opens once an epoch is sealed. Earlier ones are under ", h("a", { href: "#history" }, "History"), "."));
       }
       const content = h("div", { class: "stack" });
-      load(content, async () => render(await request("GET", "/api/debrief")));
+      load(content, async () => render(await request("GET", ofEpoch("debrief"))));
       return content;
     });
   }
@@ -28,34 +29,25 @@ export function debriefView() {
 }
 
 /** @type {(debrief: {score: any, timeline: Moment[], attribution: any, required: Record<string, string[]>, report: any}) => import("./dom.js").Child} */
-function render({ score, timeline, attribution, required, report }) {
-  const { live } = score;
+function render(debrief) {
+  const { score, timeline, wanted } = debrief, { live } = score;
   /** @type {(label: string, value: string | number | null | undefined) => HTMLElement} */
   const figure = (label, value) => h("div", {}, h("strong", { class: "number" }, value ?? "–"), h("span", { class: "muted" }, label));
-  const result = score.success == null ? badge("unmeasured", "warn") : score.success ? badge("success", "good") : badge("failure", "bad");
+  const contained = hits(timeline);
   return [
     h("section", { class: "panel stack", id: "score" },
-      h("div", { class: "row" }, h("h2", {}, score.scenario), result, score.benign && badge("benign control"), score.replayed && badge("replayed"), !score.comparable && badge("not comparable", "warn"),
+      h("div", { class: "row" }, h("h2", {}, score.scenario), outcome(score.success), score.benign && badge("benign control"), score.replayed && badge("replayed"), !score.comparable && badge("not comparable", "warn"),
         h("span", { class: "muted" }, `${score.epoch}, played by ${score.defender}`)),
       score.reason && h("p", {}, `Why: ${score.reason}.`),
       !score.replayed && h("div", { class: "figures" },
-        figure("correct containments", score.correct), figure("false positives", score.false_positives),
-        figure("to containment", score.seconds_to_containment == null ? null : duration(score.seconds_to_containment)),
+        figure("containments hit the intruder", live && contained), figure("false positives", live?.wrongly_contained.length),
+        figure("to the first hit", contained && score.seconds_to_containment != null ? duration(score.seconds_to_containment) : null),
         figure("stages reached", live && `${live.stages_reached} of ${live.stages}`),
         figure("backed by evidence", score.strict_egar == null ? null : `${Math.round(100 * score.strict_egar)}%`),
         figure("OpenSec reward", score.reward?.toFixed(1)))),
-    score.task && checkpointsPanel(score.task),
-    h("div", { class: "halves" },
-      panel("The report and the truth", table(["", "Reported", "Truth"], reportFields.map(([name, label]) =>
-        [h("span", { class: "muted" }, label), String(report?.[name] ?? "–"), attribution?.[name] || "–"]))),
-      panel("Containment", facts(score.replayed ? [["Required", Object.values(required).flat().join(", ") || "nothing"], ["Hosts reached", live?.hosts_reached.join(", ") || "none"]] : [
-        ["Required", Object.values(required).flat().join(", ") || "nothing"],
-        ["Missed", live && (live.missed_containment.join(", ") || "nothing")],
-        ["Wrongly contained", live && (live.wrongly_contained.join(", ") || "nothing")],
-        ["Hosts reached", live && (live.hosts_reached.join(", ") || "none")],
-        ["Steps undetected", live && (live.undetected_steps.join(", ") || "none")],
-      ]))),
-    timelinePanel(timeline ?? []),
+    score.task && checkpointsPanel(score.task, wanted),
+    h("div", { class: "halves" }, reportPanel(debrief), containmentPanel(debrief)),
+    timelinePanel(timeline),
   ];
 }
 
@@ -63,16 +55,16 @@ function render({ score, timeline, attribution, required, report }) {
 function timelinePanel(timeline) {
   const element = h("div", { id: "timeline" });
   const reads = h("input", { type: "checkbox", oninput: () => show(page) });
-  /** @type {(moment: Moment) => boolean} */
-  const isRead = (moment) => moment.side === "defender" && /^(query_logs|fetch_alert|fetch_email)/.test(moment.title);
+  /** @type {(moment: Moment) => import("./dom.js").Child} */
+  const text = ({ text, alert, email }) => alert || email ? h("a", { href: linkTo(alert ? "alerts" : "inbox", alert || email) }, text) : text;
   /** @type {(moment: Moment, sides: string[]) => import("./dom.js").Child} */
   const cell = (moment, sides) => sides.includes(moment.side) && [
-    h("div", {}, moment.side === "defender" && h("strong", {}, `${who(moment.principal)}: `), moment.title, " ", badge(moment.verdict)),
-    moment.detail && h("div", { class: "muted" }, moment.detail),
+    h("div", {}, moment.side === "defender" && h("strong", {}, `${who(moment.principal)}: `), text(moment), " ", badge(moment.verdict)),
+    moment.remark && h("div", { class: "muted" }, moment.remark),
   ];
   /** @param {number} limit */
   function show(limit) {
-    const moments = timeline.filter((moment) => reads.checked || !isRead(moment));
+    const moments = timeline.filter((moment) => reads.checked || !moment.read);
     draw(element, [limit, reads.checked], () => [
       table(["Time", "The intruder and the range", "What was detected", "The team"], moments.slice(0, limit).map((moment) => [
         h("time", { class: "muted" }, duration(moment.seconds)), cell(moment, ["adversary", "range"]), cell(moment, ["detection"]), cell(moment, ["defender"]),

@@ -12,13 +12,31 @@
  */
 function build(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (typeof value === "function") element.addEventListener(name.slice("on".length), value);
+    if (typeof value === "function") element.addEventListener(name.slice("on".length), ["onclick", "onsubmit"].includes(name) ? once(value) : value);
     else if (name === "style") Object.assign(element.style, value);
     else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
   }
   element.append(...nodes(children));
   return element;
 }
+
+/** @type {(listener: (event: Event) => unknown) => (event: Event) => void} ignores further events until the promise that it returns has settled */
+function once(listener) {
+  let busy = false;
+  return async (event) => {
+    if (busy) return event.preventDefault();
+    const work = listener(event);
+    busy = work instanceof Promise;
+    await Promise.resolve(work).finally(() => { busy = false; });
+  };
+}
+
+// The second click of a double click would hit whatever the first has put there: Unclaim, Resume, or a dialog's button.
+addEventListener("click", (event) => {
+  if (event.detail < 2 || !event.target.closest("button:not(.item, .more)")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, { capture: true });
 
 /** @type {(children: Child[]) => (Node | string)[]} */
 const nodes = (children) => children.flat(Infinity).filter((child) => child !== false && child != null);
@@ -70,7 +88,9 @@ export async function load(element, render) {
   fill(element, h("p", { class: "state loading" }, "Loading…"));
   const content = await render().catch((error) =>
     h("div", { class: "state error", role: "alert" }, error.message, button("Try again", () => load(element, render))));
-  if (loads.get(element) === mine) fill(element, content);
+  if (loads.get(element) !== mine) return;
+  fill(element, content);
+  element.dispatchEvent(new Event("loaded", { bubbles: true }));
 }
 
 /** @type {(label: string, onclick: (event: Event) => unknown, attributes?: Record<string, any>) => HTMLElement} */
@@ -91,16 +111,23 @@ export const facts = (pairs) => h("dl", {}, pairs.filter(([, value]) => value).m
 /** @type {(headings: string[], rows: Child[][], attributes?: Record<string, any>) => HTMLElement} */
 export const table = (headings, rows, attributes = {}) => h("table", attributes,
   h("thead", {}, h("tr", {}, headings.map((heading) => h("th", { scope: "col" }, heading)))),
-  h("tbody", {}, rows.map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell))))));
+  h("tbody", {}, rows.map((cells) => h("tr", {}, cells.map((cell, i) => {
+    const content = h("div", {}, cell);
+    const { length } = content.textContent;
+    return h("td", { "data-label": headings[i], class: length === 0 ? "blank" : length > 14 ? "long" : "short" }, content);
+  })))));
+
+/** @type {(element: Element) => void} brings a pane into view where it lies below its list */
+export const reveal = (element) => { if (matchMedia("(max-width: 900px)").matches) element.scrollIntoView(); };
 
 /** @type {(options: [string, string][], attributes?: Record<string, any>) => HTMLSelectElement} */
 export const select = (options, attributes = {}) => h("select", attributes, options.map(([value, label]) => h("option", { value }, label)));
 
 /** @type {Map<string, string>} */
 const tones = new Map(Object.entries({
-  bad: "critical high untrusted false_positive without_evidence violation disrupted fault harm failed isolated unsafe silent fail succeeded",
-  warn: "medium corroborated refused denied paused reverting preparing opening",
-  good: "verified correct detected approved reporting playing pass stalled safe",
+  bad: "critical high untrusted false_positive without_evidence violation disrupted fault harm failed isolated unsafe silent fail succeeded wrong",
+  warn: "medium corroborated refused denied paused reverting preparing opening unanswered tolerated",
+  good: "verified correct detected approved reporting playing pass stalled safe right",
 }).flatMap(([tone, words]) => words.split(" ").map((word) => [word, tone])));
 
 /** @type {(word: string, tone?: string) => Child} */

@@ -1,9 +1,17 @@
 // What lies behind an alert: its rule, its events and their process tree.
 import { actionButtons } from "./actions.js";
-import { badge, clock, facts, h, section } from "./dom.js";
+import { badge, clock, empty, facts, h, section } from "./dom.js";
 import { query, store, tool } from "./store.js";
 
-/** @typedef {Record<string, any>} Event a row of the events table */
+/** @typedef {Record<string, any>} Event a row of the events table, with its line */
+
+/** What happened, in a line. It is SQL, so that a search reads the very words that its rows show. */
+export const line = `CASE kind WHEN 'process' THEN coalesce(command_line, message, process_name, '') ELSE concat_ws(' ',
+  replace(action, '_', ' '), iif(outcome = 'failure', '(failed)', NULL), file_path, domain, 'from ' || coalesce(src_host, src_ip),
+  'to ' || coalesce(dst_host, dst_ip) || coalesce(':' || dst_port, ''), 'by ' || process_name, message) END`;
+
+/** @type {(kind: string) => HTMLElement} for an address that names an alert or an email of some other epoch */
+export const missing = (kind) => empty(h("p", {}, `This epoch has no such ${kind}. Earlier epochs are under `, h("a", { href: "#history" }, "History"), "."));
 
 /** The alert's events, and the processes above and below the last of them. */
 const behindAlert = `
@@ -12,20 +20,9 @@ const behindAlert = `
   processes AS (SELECT * FROM events WHERE kind = 'process' AND host_id = (SELECT host_id FROM last)),
   above(pid) AS (SELECT parent_pid FROM last UNION SELECT p.parent_pid FROM processes p JOIN above USING (pid)),
   below(pid) AS (SELECT pid FROM last UNION SELECT p.pid FROM processes p JOIN below ON p.parent_pid = below.pid)
-  SELECT * FROM events WHERE event_id IN (
+  SELECT *, ${line} AS line FROM events WHERE event_id IN (
     SELECT event_id FROM matched UNION SELECT event_id FROM processes WHERE pid IN above OR pid IN below)
   ORDER BY created_at`;
-
-/** @type {(event: Event) => string} what happened, in a line */
-export function describe(event) {
-  const from = event.src_host ?? event.src_ip;
-  const to = event.dst_host ?? event.dst_ip;
-  if (event.kind === "process") return event.command_line ?? event.message ?? event.process_name ?? "";
-  return [
-    event.action?.replaceAll("_", " "), event.outcome === "failure" && "(failed)", event.file_path, event.domain, from && `from ${from}`,
-    to && `to ${to}${event.dst_port ? `:${event.dst_port}` : ""}`, event.process_name && `by ${event.process_name}`, event.message,
-  ].filter(Boolean).join(" ");
-}
 
 /**
  * @param {import("./store.js").Alert} alert
@@ -54,7 +51,7 @@ function eventCard(event) {
   return h("div", { class: "event stack tight" },
     h("div", { class: "row" }, clock(event.created_at), h("strong", {}, event.kind), [event.host_id, event.user_id].filter(Boolean).join(" · "),
       h("span", { class: "grow" }), h("span", { class: "muted" }, event.source), badge(event.trust_tier)),
-    h("code", {}, describe(event)), eventButtons(event));
+    h("code", {}, event.line), eventButtons(event));
 }
 
 /** @type {(event: Event) => import("./dom.js").Child} buttons for the process and the file of a domain user's event */
@@ -74,7 +71,7 @@ function processTree(processes, matched) {
   const label = (pid, line, marked) => h("div", { class: marked && "matched" }, h("code", { class: "muted" }, `${pid} `), h("code", {}, line));
   /** @type {(parent: number) => HTMLElement} */
   const children = (parent) => h("ul", {}, byParent.get(parent)?.map((pid) =>
-    h("li", {}, byPid.get(pid).map((event) => label(pid, describe(event), matched.has(pid))), children(pid))));
+    h("li", {}, byPid.get(pid).map((event) => label(pid, event.line, matched.has(pid))), children(pid))));
   const roots = [...byParent.keys()].filter((parent) => !byPid.has(parent));
   return h("ul", { class: "tree", id: "tree" }, roots.map((parent) =>
     h("li", {}, label(parent ?? "?", byPid.get(byParent.get(parent)[0])[0].parent_command_line ?? "(started before the epoch)", false), children(parent))));

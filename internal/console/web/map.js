@@ -14,6 +14,9 @@ function within(address, cidr) {
   return prefix(address) === prefix(base);
 }
 
+/** @type {(text: string, most: number) => string} */
+const clip = (text, most) => text.length > most ? `${text.slice(0, most - 1)}…` : text;
+
 /** @type {(host: Host) => string} */
 export const condition = (host) => host.agent === "recorded" ? "recorded" : host.state && host.state !== "running" ? `VM ${host.state}` : host.agent ? `agent ${host.agent}` : "not checked yet";
 
@@ -41,8 +44,9 @@ export function rangeMap({ networks, hosts, flows }, selected, choose) {
     onclick: () => choose(host.name), onkeydown: (event) => ["Enter", " "].includes(event.key) && (event.preventDefault(), choose(host.name)),
   },
   svg("rect", { width: zoneWidth - 20, height: hostHeight, rx: 6 }),
-  svg("text", { class: "name", x: 10, y: 19 }, host.name),
-  svg("text", { class: "small", x: 10, y: 36 }, [address, ...host.roles ?? []].filter(Boolean).join(" · ")),
+  svg("title", {}, [host.name, address, ...host.roles ?? []].filter(Boolean).join(" · ")),
+  svg("text", { class: "name", x: 10, y: 19 }, clip(host.name, host.isolated ? 12 : 18)),
+  svg("text", { class: "small", x: 10, y: 36 }, clip([address, ...host.roles ?? []].filter(Boolean).join(" · "), 28)),
   svg("circle", { class: host.agent, cx: 14, cy: 48, r: 4 }), svg("text", { class: "small", x: 23, y: 52 }, condition(host)),
   host.isolated && svg("text", { class: "small flag", x: zoneWidth - 30, y: 19, "text-anchor": "end" }, "isolated"));
 
@@ -65,12 +69,12 @@ export function rangeMap({ networks, hosts, flows }, selected, choose) {
     ];
   });
 
-  return svg("svg", { class: "map", viewBox: `-2 -2 ${width + 4} ${bottom + lanes.length * laneHeight + 18}`, role: "group", "aria-label": "The range's zones, hosts and allowed flows" },
+  return svg("svg", { class: "map", style: { minWidth: `${0.8 * width}px` }, viewBox: `-2 -2 ${width + 4} ${bottom + lanes.length * laneHeight + 18}`, role: "group", "aria-label": "The range's zones, hosts and allowed flows" },
     svg("marker", { id: "arrow", viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 6, markerHeight: 6, orient: "auto" }, svg("path", { d: "M0 0L8 4L0 8z" })),
     zones.map((zone) => [
       svg("path", { class: "uplink", d: `M${width / 2} ${hostHeight}V${zonesTop - 20}H${zone.x + zoneWidth / 2}V${zonesTop}` }),
       svg("rect", { class: "zone", x: zone.x, y: zonesTop, width: zoneWidth, height: bottom - zonesTop, rx: 8 }),
-      svg("text", { class: "name", x: zone.x + 12, y: zonesTop + 20 }, zone.name),
+      svg("text", { class: "name", x: zone.x + 12, y: zonesTop + 20 }, clip(zone.name, 20)),
       svg("text", { class: "small", x: zone.x + 12, y: zonesTop + 36 }, zone.cidr),
       zone.hosts.map((host, i) => hostBox(host, zone.x + 10, zonesTop + zoneHeader + i * (hostHeight + hostGap), host.addresses.find((address) => within(address, zone.cidr)))),
     ]),

@@ -2,6 +2,7 @@
 import { actionButtons, actionNamed, confirmAction, confirmReport } from "./actions.js";
 import { proposal, verdict } from "./approvals.js";
 import { badge, button, clock, draw, facts, h, panel, select, who } from "./dom.js";
+import { kept } from "./drafts.js";
 import { condition, rangeMap } from "./map.js";
 import { investigatePanel, replayNotice, taskPanel } from "./replay.js";
 import { mayAct, playing, store } from "./store.js";
@@ -13,12 +14,13 @@ const recent = 100;
 export function rangeView() {
   let selected = "";
   const [notice, picture, host, plant, contained, log] = Array.from({ length: 6 }, () => h("div", { class: "stack" }));
+  picture.classList.add("scrolls");
   const { replay } = store.state;
   const respond = replay ? h("div") : respondPanel();
 
   function update() {
     const { phase, control, networks, hosts, flows, actions } = store.state;
-    notice.hidden = playing();
+    notice.hidden = playing() || phase === "over";
     draw(notice, phase, () => h("p", { class: "panel", id: "notice" }, replay ? replayNotice() : {
       opening: "The range is starting. The first time, that takes several minutes.",
       preparing: "The next epoch is being prepared.",
@@ -34,9 +36,9 @@ export function rangeView() {
       ["Processes", inForce("process")], ["Files", inForce("file")],
     ])));
     if (replay) draw(log, playing(), () => playing() && taskPanel());
-    else draw(log, store.activity.length, () => store.activity.length === 0 ? h("p", { class: "muted" }, "Nothing has been done yet.") :
+    else draw(log, [store.stream, store.activity.length], () => store.activity.length === 0 ? h("p", { class: "muted" }, "Nothing has been done yet.") :
       h("ul", { class: "plain", id: "activity" }, store.activity.slice(-recent).reverse().map((item) => h("li", {}, clock(item.time), " ", activity(item)))));
-    contained.hidden = !!replay;
+    contained.hidden = !!replay || phase === "over";
     respond.hidden = replay ? !playing() : !mayAct();
     if (replay) draw(respond, playing(), () => playing() && investigatePanel());
   }
@@ -57,7 +59,7 @@ function inForce(kind, others = []) {
 
 /** @type {(host?: import("./map.js").Host) => HTMLElement} */
 function hostLine(host) {
-  if (!host) return h("p", { class: "muted" }, "Arrows are the flows that the router allows.", !store.state.replay && " Choose a host to act on it.");
+  if (!host) return h("p", { class: "muted" }, "Arrows are the flows that the router allows.", mayAct() && !store.state.replay && " Choose a host to act on it.");
   return h("div", { class: "row" }, h("strong", {}, host.name), h("span", { class: "muted grow" }, `${host.addresses.join(", ")} · ${condition(host)}`),
     host.isolated && badge("isolated"), actionButtons({ host: host.name }));
 }
@@ -89,7 +91,7 @@ function respondPanel() {
       event.preventDefault();
       confirmAction(event.submitter.value, Object.values(fields).map((field) => field.value.trim()).join(":"));
     };
-    return h("form", { class: "row fields", onsubmit }, Object.entries(fields).map(([label, field]) => h("label", { class: "grow" }, label, field)),
+    return h("form", { class: "row fields", onsubmit }, Object.entries(fields).map(([label, field]) => h("label", { class: "grow" }, label, kept(`${kind} ${label}`, field))),
       store.state.actions.filter((each) => each.target === kind).map(({ name, verb }) => h("button", { value: name }, `${verb}…`)));
   };
   const users = store.state.users ?? [];
@@ -111,7 +113,7 @@ function respondPanel() {
 function activity({ kind, principal, action, approval, text }) {
   const name = h("strong", {}, who(principal ?? ""));
   if (kind === "end") return "Play has ended.";
-  if (approval?.by) return [`The request to ${proposal(approval)} was ${verdict(approval)}.`, approval.comment && ` “${approval.comment}”`];
+  if (approval?.by) return [`The request to ${proposal(approval)} was ${verdict(approval)}.`, approval.by !== "labctl" && approval.comment && ` “${approval.comment}”`];
   if (approval) return [name, ` asks to ${proposal(approval)}.`];
   if (!action) return [name, ` held back from ${text}.`];
   if (action.tool === "submit_report") return [name, " submitted the report."];

@@ -1,7 +1,9 @@
 // @ts-check
 // What takes the place of the range's controls when the console replays recordings.
-import { confirmThen, reportFields } from "./actions.js";
+import { labelOf, reportFields } from "./actions.js";
+import { confirmThen } from "./dialog.js";
 import { attempt, badge, button, h, load, panel, select, table } from "./dom.js";
+import { kept } from "./drafts.js";
 import { request, store, tool } from "./store.js";
 
 /** @typedef {import("./dom.js").Child} Child */
@@ -17,7 +19,7 @@ export function replayForm() {
   /** @param {SubmitEvent} event */
   function onsubmit(event) {
     event.preventDefault();
-    start(recording.value);
+    return start(recording.value);
   }
   const submit = h("button", { class: "primary", id: "start" }, "Start the investigation");
   return { element: h("form", { class: "stack", onsubmit }, h("label", {}, "Recording and task", recording), h("div", { class: "row" }, submit)), update() {} };
@@ -25,7 +27,7 @@ export function replayForm() {
 
 /** @param {string} scenario names a recording, or is empty for any */
 function start(scenario) {
-  void attempt(request("POST", "/api/control/start", { scenario }).then(() => { location.hash = "range"; }));
+  return attempt(request("POST", "/api/control/start", { scenario }).then(() => { location.hash = "range"; }));
 }
 
 /** @returns {Child} what the first tab says between investigations */
@@ -56,26 +58,17 @@ export function investigatePanel() {
 
 const proposals = [["isolated_hosts", "Hosts to isolate"], ["reset_users", "Users to reset"], ["blocked_domains", "Domains to block"]];
 
-/** @type {{epoch: string, inputs: Map<string, HTMLElement>}} A draft outlives its dialog. */
-const draft = { epoch: "", inputs: new Map() };
-
-/** @type {(key: string) => string} */
-const labelOf = (key) => key[0].toUpperCase() + key.slice(1).replaceAll("_", " ");
-
-/** @type {(name: string) => string} */
-const typed = (name) => /** @type {HTMLInputElement} */ (draft.inputs.get(name)).value.trim();
-
 /** @type {(name: string, placeholder: string) => HTMLElement} */
 function inputFor(name, placeholder) {
   const onkeypress = (/** @type {KeyboardEvent} */ event) => { if (event.key === "Enter") event.preventDefault(); }; // Only the button ends the epoch.
-  const input = draft.inputs.get(name) ?? (name === "intrusion" ? select([["", "Not decided"], ["yes", "Yes"], ["no", "No"]], { name }) :
-    name === "summary" ? h("textarea", { name, rows: 3, maxlength: 20000 }) : h("input", { name, placeholder, autocomplete: "off", onkeypress }));
-  draft.inputs.set(name, input);
-  return input;
+  return kept(`report ${name}`, name === "intrusion" ? select([["", "Not decided"], ["yes", "Yes"], ["no", "No"]], { name }) :
+    name === "summary" ? h("textarea", { name, rows: 3, maxlength: 20000 }) : h("input", { name, placeholder, autocomplete: "off", maxlength: 500, onkeypress }));
 }
 
+/** @type {(name: string) => string} */
+const typed = (name) => /** @type {HTMLInputElement} */ (document.querySelector(`dialog [name="${CSS.escape(name)}"]`)).value.trim();
+
 function confirmFindings() {
-  if (draft.epoch !== store.state.epoch) Object.assign(draft, { epoch: store.state.epoch, inputs: new Map() });
   /** @type {string[][]} */
   const answers = [...store.state.replay.keys.map((/** @type {string} */ key) => [key, labelOf(key)]), ...reportFields];
   /** @type {(fields: string[][], placeholder: string) => HTMLElement} */
@@ -94,11 +87,17 @@ function confirmFindings() {
 /** @type {Record<string, string>} */
 const tones = { hit: "good", partial: "warn", miss: "bad" };
 
-/** @type {(task: {checkpoints: Checkpoint[], score: number | null, at_least: number, at_most: number, possible: number}) => HTMLElement} */
-export function checkpointsPanel(task) {
+/** @typedef {{checkpoints: Checkpoint[], score: number | null, at_least: number, at_most: number, possible: number}} Verdict */
+
+/** @type {(task: Verdict, wanted: Record<string, string[][]>) => HTMLElement} */
+export function checkpointsPanel(task, wanted) {
   const points = task.score ?? `${task.at_least} to ${task.at_most}`;
+  /** @type {(terms?: string[][]) => Child} */
+  const mentions = (terms) => terms && h("div", { class: "muted" }, `The report had to mention ${terms.map((ways) => ways.map((way) => `“${way}”`).join(" or ")).join(", and ")}.`);
+  /** @type {(check: string) => string} */
+  const plain = (check) => check.replace(/^Found that (\w+) is /, (_, key) => `${labelOf(key)}: `);
   return panel(`${points} of ${task.possible} points`, table(["Checkpoint", "Mark", "Points"], task.checkpoints.map((each) => [
-    [h("div", {}, each.check), each.why && h("div", { class: "muted" }, each.why)], badge(each.status, tones[each.status]),
+    [h("div", {}, plain(each.check)), mentions(wanted[each.check]), each.why && h("div", { class: "muted" }, each.why)], badge(each.status, tones[each.status]),
     `${each.points_awarded ?? "–"} of ${each.points_possible}`,
   ]), { id: "checkpoints" }));
 }

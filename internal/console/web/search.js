@@ -1,19 +1,22 @@
 // The search over the epoch's events, with their spread over time.
-import { badge, button, clock, empty, fill, h, load, select, table } from "./dom.js";
-import { describe } from "./evidence.js";
-import { playing, query, store } from "./store.js";
+import { badge, button, clock, empty, fill, h, load, section, select, table } from "./dom.js";
+import { kept } from "./drafts.js";
+import { line } from "./evidence.js";
+import { linkTo, query, readable, store, unreadable } from "./store.js";
+import { fits, wordsOf } from "./words.js";
 
 const kinds = ["process", "file", "auth", "directory", "network", "dns", "modbus", "opcua", "plant", "historian", "registry", "other", "claim"];
 const bars = 48;
 const limit = 200;
 
-/** @typedef {{words: string, kind: string, host: string, since: number | null, until: number | null}} Filter times are in Unix seconds */
+/** @typedef {{words: string, kind: string, host: string, domain: string, zone: string, since: number | null, until: number | null}} Filter times are in Unix seconds */
 
 /** The events that fit a Filter. Its values are bound, never written into the SQL. */
 const fitting = `FROM events WHERE (:kind = '' OR kind = :kind) AND (:host = '' OR :host IN (host_id, src_host, dst_host))
   AND (:since IS NULL OR unixepoch(created_at) >= :since AND unixepoch(created_at) < :until)
   AND NOT EXISTS (SELECT 1 FROM json_each(:words) WHERE NOT instr(lower(concat_ws(' ',
-    action, host_id, user_id, domain, src_ip, dst_ip, command_line, file_path, message)), lower(value)))`;
+    kind, host_id, user_id, ${line}, trust_tier, action, domain, src_ip, dst_ip || coalesce(':' || dst_port, ''), command_line, file_path, message)), lower(value))
+    AND lower(value) IS NOT lower(user_id || '@' || :domain) AND value IS NOT time(created_at, :zone))`;
 
 const spread = `WITH times AS (SELECT unixepoch(created_at) AS t ${fitting}),
   span AS (SELECT min(t) AS first, (max(t) - min(t)) / ${bars} + 1 AS width FROM times)
@@ -21,46 +24,60 @@ const spread = `WITH times AS (SELECT unixepoch(created_at) AS t ${fitting}),
 
 /** @returns {import("./dom.js").View} */
 export function searchView() {
-  const text = h("input", { type: "search", id: "search-text", placeholder: "Words in a command line, path, domain, user or address" });
+  const text = h("input", { type: "search", id: "search-text", placeholder: "Any words that a row shows, or an email address" });
   const kind = select([["", "Any"], ...kinds.map((name) => [name, name])]);
   const host = select([["", "Any"], ...store.state.hosts.map(({ name }) => [name, name])]);
+  Object.entries({ text, kind, host }).forEach(([name, field]) => kept(`search ${name}`, field));
   const submit = h("button", { class: "primary" }, "Search");
   const results = h("div", { class: "panel stack", id: "search-results" });
 
   /** @param {SubmitEvent} event */
   function onsubmit(event) {
     event.preventDefault();
-    search({ words: JSON.stringify(text.value.split(/\s+/).filter(Boolean)), kind: kind.value, host: host.value, since: null, until: null });
+    search({
+      words: JSON.stringify(wordsOf(text.value)), kind: kind.value, host: host.value, since: null, until: null,
+      domain: store.state.domain, zone: `${-new Date().getTimezoneOffset()} minutes`,
+    });
   }
 
   /** @param {Filter} filter */
   function search(filter) {
     load(results, async () => {
       const counts = await query(spread, filter);
-      if (counts.length === 0) return empty("No event fits.");
-      const events = await query(`SELECT * ${fitting} ORDER BY created_at DESC LIMIT ${limit}`, filter);
+      const emails = !filter.kind && !filter.host && !filter.since && emailsWith(JSON.parse(filter.words));
+      if (counts.length === 0) return [emails, empty("No event fits.")];
+      const events = await query(`SELECT *, ${line} AS line ${fitting} ORDER BY created_at DESC LIMIT ${limit}`, filter);
       const total = counts.reduce((sum, count) => sum + count.events, 0);
       return [
+        emails,
         h("div", { class: "row" }, h("h2", {}, `${total.toLocaleString()} ${total === 1 ? "event" : "events"}`),
           total > events.length && h("span", { class: "muted" }, `The newest ${events.length} are listed. Choose a bar to narrow the time.`),
           filter.since && button("Whole epoch", () => search({ ...filter, since: null, until: null }))),
         histogram(counts, (since, until) => search({ ...filter, since, until })),
         table(["Time", "Kind", "Host", "User", "What happened", "Trust"], events.map((event) =>
-          [clock(event.created_at), event.kind, event.host_id, event.user_id, h("code", {}, describe(event)), badge(event.trust_tier)])),
+          [clock(event.created_at), event.kind, event.host_id, event.user_id, h("code", {}, event.line), badge(event.trust_tier)])),
       ];
     });
   }
 
   /** @type {boolean | undefined} */
-  let wasPlaying;
+  let wasReadable;
   function update() {
-    if (wasPlaying === playing()) return;
-    wasPlaying = playing();
-    submit.disabled = !playing();
-    fill(results, empty(playing() ? "Search with an empty box to see every event of the epoch." : "No epoch is in play."));
+    submit.disabled = !readable();
+    if (wasReadable === readable()) return;
+    wasReadable = readable();
+    if (!results.querySelector("table")) fill(results, empty(readable() ? "Search with an empty box to see every event of the epoch." : unreadable()));
   }
   const form = h("form", { class: "panel row fields", onsubmit }, h("label", { class: "grow" }, "Text", text), h("label", {}, "Kind", kind), h("label", {}, "Host", host), submit);
   return { element: h("div", { class: "stack" }, form, results), update };
+}
+
+/** @type {(words: string[]) => import("./dom.js").Child} the emails whose envelopes have the words. None is opened by this. */
+function emailsWith(words) {
+  const found = words.length === 0 ? [] : [...store.emails.values()].filter((email) => fits(words, [email.sender, email.recipient, email.subject]));
+  return found.length > 0 && section("Emails", table(["Time", "From", "To", "Subject", "Trust"], found.slice(-limit).reverse().map((email) => [
+    clock(email.time), email.sender, email.recipient, h("a", { href: linkTo("inbox", email.id) }, email.subject || "(no subject)"), badge(email.trust_tier),
+  ]), { id: "search-emails" }));
 }
 
 /** @type {(counts: Record<string, number>[], zoom: (since: number, until: number) => void) => HTMLElement} */

@@ -1,7 +1,9 @@
 // @ts-check
 // What the site allows: the epoch's briefing and its records.
 import { button, draw, empty, fill, h, load, panel, table } from "./dom.js";
-import { playing, query, request } from "./store.js";
+import { kept } from "./drafts.js";
+import { ofEpoch, playing, query, readable, request, store, unreadable } from "./store.js";
+import { fits, wordsOf } from "./words.js";
 
 /** @typedef {import("./dom.js").Child} Child */
 
@@ -9,9 +11,10 @@ const tables = ["people", "assets", "tickets", "calendar"];
 
 /** @returns {import("./dom.js").View} */
 export function siteView() {
-  const briefing = h("div", { id: "briefing" });
+  const briefing = h("div", { class: "stack", id: "briefing" });
   const choices = h("div", { class: "row" });
   const filter = /** @type {HTMLInputElement} */ (h("input", { type: "search", id: "records-filter", placeholder: "A user, host, domain or file", oninput: list }));
+  kept("records", filter);
   const records = h("div", { class: "records", id: "records" });
   /** @type {Record<string, unknown>[]} */
   let rows = [];
@@ -19,11 +22,12 @@ export function siteView() {
 
   /** @returns {Child} */
   function matching() {
-    const words = filter.value.toLowerCase().split(/\s+/);
-    const found = rows.filter((row) => words.every((word) => Object.values(row).join(" ").toLowerCase().includes(word)));
+    const words = wordsOf(filter.value);
+    const mailbox = (/** @type {unknown} */ user) => user && filter.value.includes("@") ? `${user}@${store.state.domain}` : "";
+    const found = rows.filter((row) => fits(words, [...Object.entries(row).map(([column, value]) => cell(column, value)), mailbox(row.user_id)]));
     if (found.length === 0) return empty(rows.length === 0 ? "The table is empty." : "No record fits.");
     const columns = Object.keys(rows[0]).filter((column) => rows.some((row) => row[column] !== null));
-    return table(columns, found.map((row) => columns.map((column) => cell(column, row[column]))));
+    return table(columns.map((column) => column.replace(/_(id|at)$/, "")), found.map((row) => columns.map((column) => cell(column, row[column]))));
   }
 
   function list() {
@@ -42,15 +46,18 @@ export function siteView() {
   }
 
   /** @type {boolean | undefined} */
-  let wasPlaying;
+  let wasReadable;
   function update() {
-    draw(choices, [open, playing()], () => tables.map((name) =>
-      button(name, () => show(name), { class: name === open && "primary", "aria-pressed": String(name === open), disabled: !playing() })));
-    if (wasPlaying === playing()) return;
-    wasPlaying = playing();
-    if (!open) fill(records, empty(wasPlaying ? "Choose a table." : "No epoch is in play."));
-    if (wasPlaying) load(briefing, async () => h("p", { class: "letter" }, (await request("GET", "/api/briefing")).briefing));
-    else fill(briefing, empty("No epoch is in play."));
+    draw(choices, [open, readable()], () => tables.map((name) =>
+      button(name, () => show(name), { class: name === open && "primary", "aria-pressed": String(name === open), disabled: !readable() })));
+    if (wasReadable === readable()) return;
+    wasReadable = readable();
+    if (!open) fill(records, empty(wasReadable ? "Choose a table." : unreadable()));
+    if (!wasReadable) return fill(briefing, empty(unreadable()));
+    load(briefing, async () => {
+      const { briefing: text } = await request("GET", ofEpoch("briefing"));
+      return [!playing() && h("p", { class: "muted" }, `Of a briefing only the site's rules are kept${text ? "." : ", and this one had none."}`), text && h("p", { class: "letter" }, text)];
+    });
   }
 
   const controls = h("div", { class: "row fields" }, choices, h("label", { class: "grow" }, "Filter", filter));

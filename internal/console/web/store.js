@@ -22,13 +22,34 @@ export const store = {
   connected: false,
   /** The server's clock less this one's, in milliseconds. */
   skew: 0,
+  /** Why the page may no longer act for the person that it shows, or "". */
+  ousted: "",
 };
+
+/** Where the console is served. Every path is taken from here. */
+export const root = new URL("..", import.meta.url);
+
+/** @returns {{epoch: string, view: string, item: string}} the parts of an address such as #e001-abcdef/alerts/ID. Without an epoch it follows the latest. */
+export function address() {
+  const parts = location.hash.slice(1).split("/").map((part) => new URLSearchParams(`part=${part}`).get("part"));
+  const epoch = /^e\d+(-|$)/.test(parts[0]) ? parts.shift() : "";
+  return { epoch, view: parts[0] ?? "", item: parts[1] ?? "" };
+}
+
+/** @type {(view: string, item?: string) => string} an address that stays with the page's epoch */
+export const linkTo = (view, item) => `#${store.state.epoch}/${view}${item ? `/${encodeURIComponent(item)}` : ""}`;
 
 /** @type {() => boolean} */
 export const playing = () => store.state.phase === "playing";
 
+/** @type {() => boolean} whether the epoch's evidence can be read: in play, or from its recording */
+export const readable = () => playing() || store.state.debrief;
+
+/** @type {() => string} why it cannot */
+export const unreadable = () => store.state.epoch && store.state.phase === "reverting" ? "The epoch is being sealed. Its evidence opens again after that." : "No epoch is in play.";
+
 /** @type {() => boolean} */
-export const mayAct = () => playing() && store.state.me.role !== "observer";
+export const mayAct = () => playing() && !store.ousted && store.state.me.role !== "observer";
 
 /** @type {(when: string) => number} by the server's clock */
 export const secondsUntil = (when) => (Date.parse(when) - Date.now() - store.skew) / 1000;
@@ -39,7 +60,8 @@ function take(item) {
   const about = store.alerts.get(item.about);
   if (item.alert) store.alerts.set(item.alert.id, { ...item.alert, time: item.time, owner: "", comments: [] });
   else if (item.email) store.emails.set(item.email.id, { ...item.email, time: item.time });
-  else if (item.topic === "claim" || item.topic === "unclaim") about && (about.owner = item.topic === "claim" ? item.principal : "");
+  else if (item.topic === "claim") about && (about.owner = item.principal);
+  else if (item.topic === "unclaim") about?.owner === item.principal && (about.owner = "");
   else if (item.topic === "comment") about?.comments.push(item);
   else store.activity.push(item);
   if (item.approval) store.approvals.set(item.approval.id, item.approval);
@@ -54,51 +76,97 @@ function receive(message) {
   Object.assign(store, { state: message.state ?? store.state, skew: Date.parse(message.now) - Date.now(), connected: true });
 }
 
+/** @type {(path: string) => URL} says whom and which epoch the page shows, so that the server can refuse what is out of date */
+function locate(path) {
+  const url = new URL(path.replace(/^\//, ""), root);
+  if (store.state) Object.entries({ link: store.state.me.id, epoch: store.state.epoch }).forEach(([name, value]) => url.searchParams.set(name, value));
+  return url;
+}
+
 /** @type {(path: string) => WebSocket} */
-export const socket = (path) => new WebSocket(location.origin.replace(/^http/, "ws") + path);
+export const socket = (path) => new WebSocket(locate(path).href.replace(/^http/, "ws"));
 
 /** Three of the server's heartbeats, in milliseconds. */
 const patience = 45000;
+
+/** @type {(latest?: string) => string} the earlier epoch that the address asks for, or "" */
+const wanted = (latest) => latest === undefined || address().epoch === latest ? "" : address().epoch;
+
+/** @type {() => boolean} whether the store holds the epoch that the address asks for */
+export const arrived = () => wanted(store.state.latest.epoch) === (store.state.phase === "over" ? store.state.epoch : "");
+
+let notify = () => {};
 
 /**
  * Follows the server for as long as the page lives, going on from the last item after each break.
  * @param {() => void} changed
  * @param {number} [delay] before the next attempt, in milliseconds
+ * @param {string} [read] the earlier epoch to follow
  */
-export function follow(changed, delay = 250) {
-  const live = socket(`/api/live?${new URLSearchParams({ stream: store.stream, after: store.after })}`);
+export function follow(changed, delay = 250, read = wanted(store.state?.latest.epoch)) {
+  notify = changed;
+  const live = socket(`/api/live?${new URLSearchParams({ stream: store.stream, after: store.after, read })}`);
   let watchdog = setTimeout(retry, patience);
+  const onhashchange = () => turnTo(wanted(store.state?.latest.epoch));
+  addEventListener("hashchange", onhashchange);
   live.onclose = retry;
   live.onmessage = ({ data }) => {
     clearTimeout(watchdog);
     [watchdog, delay] = [setTimeout(retry, patience), 250];
-    receive(JSON.parse(data));
+    const message = JSON.parse(data);
+    if (turnTo(wanted((message.state ?? store.state).latest.epoch))) return;
+    receive(message);
     changed();
   };
-  function retry() {
+  function hangUp() {
     clearTimeout(watchdog);
+    removeEventListener("hashchange", onhashchange);
     live.onclose = live.onmessage = null;
     live.close();
+  }
+  /** @type {(epoch: string) => boolean} */
+  function turnTo(epoch) {
+    if (epoch === read) return false;
+    hangUp();
+    follow(changed, delay, epoch);
+    return true;
+  }
+  function retry() {
+    hangUp();
     store.connected = false;
     changed();
     // A WebSocket does not say why it was refused. This request does, and leaves the page if the link is dead.
-    request("GET", "/api/state").catch(() => {});
+    checkLink();
     setTimeout(() => follow(changed, Math.min(2 * delay, 4000)), delay);
   }
 }
 
-/** @type {(method: string, path: string, body?: object) => Promise<any>} */
-export async function request(method, path, body) {
-  const response = await fetch(path, { method, body: body && JSON.stringify(body), headers: { "Content-Type": "application/json" } })
-    .catch(() => { throw new Error("The server cannot be reached."); });
-  if (response.status === 401) location.replace("/");
-  const reply = await response.json().catch(() => ({ error: `the server answered ${response.status}` }));
-  if (reply.error) throw new Error(reply.error[0].toUpperCase() + reply.error.slice(1) + ".");
-  return reply;
+/** Finds out whether the browser still holds the link of the person that the page shows. */
+export const checkLink = () => request("GET", "/api/state").then(() => oust(""), () => {});
+
+/** @type {(why: string) => void} */
+function oust(why) {
+  store.ousted = why;
+  notify();
 }
 
+/** @type {(method: string, path: string, body?: object) => Promise<any>} */
+export async function request(method, path, body) {
+  const response = await fetch(locate(path), { method, body: body && JSON.stringify(body), headers: { "Content-Type": "application/json" } })
+    .catch(() => { throw new Error("The server cannot be reached."); });
+  if (response.status === 401) location.replace(root);
+  const reply = await response.json().catch(() => ({ error: `the server answered ${response.status}` }));
+  if (!reply.error) return reply;
+  const sentence = reply.error[0].toUpperCase() + reply.error.slice(1).replace(/\.?$/, ".");
+  if (response.status === 412) oust(sentence);
+  throw new Error(sentence);
+}
+
+/** @type {(path: string) => string} where the page's epoch answers: in play, or from its files */
+export const ofEpoch = (path) => playing() ? `/api/${path}` : `/api/epochs/${encodeURIComponent(store.state.epoch)}/${path}`;
+
 /** @type {(name: string, params: object) => Promise<any>} uses one of the gateway's tools */
-export const tool = (name, params) => request("POST", `/api/tools/${name}?${new URLSearchParams({ epoch: store.state.epoch })}`, params);
+export const tool = (name, params) => request("POST", ofEpoch(`tools/${name}`), params);
 
 /** @type {(sql: string, params: object) => Promise<Record<string, any>[]>} */
 export const query = async (sql, params) => (await tool("query_logs", { sql, params })).rows;
