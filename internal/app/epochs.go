@@ -39,7 +39,7 @@ func (l *Lab) Epochs(ctx context.Context) (*epoch.Lab, error) {
 		contents = append(contents, strings.Join(applied[host.Name], " ")...)
 	}
 	return &epoch.Lab{
-		Spec: l.Spec, Range: playable{l}, Watch: l.watch, History: l.services.Dirs.History(),
+		Spec: l.Spec, Range: playable{l}, Watch: l.watch, Warm: l.warm, History: l.services.Dirs.History(),
 		Digests: map[string]string{"range": ledger.Digest(declared), "images": ledger.Digest(contents), "rules": l.rulesDigest},
 	}, nil
 }

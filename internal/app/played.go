@@ -4,11 +4,18 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"labctl.invalid/labctl.git/internal/base/progress"
 	"labctl.invalid/labctl.git/internal/epoch"
+	"labctl.invalid/labctl.git/internal/guest/probe"
 	"labctl.invalid/labctl.git/provision"
 )
+
+// warmTimeout ends the wait for a guest that hangs while its copy stands by.
+const warmTimeout = 5 * time.Minute
 
 // watch is an [epoch.Lab]'s Watch. Every epoch calls it before it touches a
 // guest, so this is where the range is marked as dirty.
@@ -17,6 +24,25 @@ func (l *Lab) watch(ctx context.Context, id string) (epoch.Telemetry, error) {
 		return nil, fmt.Errorf("marking the range as in use: %w", err)
 	}
 	return epoch.WatchStore(l.store)(ctx, id)
+}
+
+// warm is an [epoch.Lab]'s Warm. It makes the indices, and logs on to each guest.
+func (l *Lab) warm(ctx context.Context, id string) error {
+	ctx, cancel := context.WithTimeout(ctx, warmTimeout)
+	defer cancel()
+	all, err := l.Machines(ctx)
+	if err != nil {
+		return err
+	}
+	var group errgroup.Group
+	group.Go(func() error { return l.store.PrepareEpoch(ctx, id) })
+	for _, machine := range all {
+		group.Go(func() error {
+			_, err := probe.Send(ctx, machine)
+			return err
+		})
+	}
+	return group.Wait()
 }
 
 // upAfresh is Up for a caller that keeps nothing of the range's present state.

@@ -54,6 +54,7 @@ type Epoch struct {
 	ended       chan struct{} // closed by End
 	end         func()
 	err         error // set before done is closed
+	rangeFailed bool  // likewise
 
 	mu      sync.Mutex
 	status  Status
@@ -209,6 +210,7 @@ func (e *Epoch) fail(ctx context.Context, stage string, fault error) error {
 		failure.Status, failure.Stage = defender.status, "defender"
 	}
 	progress.Printf(ctx, "  %s: %s", failure.Status, failure.Error)
+	e.rangeFailed = failure.Status == ledger.InfraError
 	if unmeasured(failure) {
 		e.update(func(s *Status) { s.Fault = failure.Error })
 	}

@@ -28,6 +28,8 @@ type Lab struct {
 	Range Range
 	// Watch starts an epoch's telemetry. See [WatchStore].
 	Watch func(ctx context.Context, epoch string) (Telemetry, error)
+	// Warm, if set, does ahead of time what would hold up the start of an epoch.
+	Warm func(ctx context.Context, epoch string) error
 	// Digests pins "range", "images" and "rules" in each ledger.
 	Digests map[string]string
 	// History is the controller's folder for [ledger.Run.KeepHistory]. Without

@@ -11,6 +11,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"time"
 
 	"labctl.invalid/labctl.git/internal/base/progress"
 	"labctl.invalid/labctl.git/internal/gateway"
@@ -33,6 +34,10 @@ type Options struct {
 	Seed int64
 	// Reruns is how many times an unmeasured epoch is played again.
 	Reruns int
+	// Parallel is how many epochs are in play at once. The other labs stand by. Zero keeps them all in play.
+	Parallel int
+	// RetryFor is how long a lab whose reverts or ledgers fail is tried again. It is tried twice in any case.
+	RetryFor time.Duration
 
 	Chooser *intruder.Chooser
 	Server  *gateway.Server
@@ -65,12 +70,14 @@ var ErrOtherRun = errors.New("holds a different run")
 type job struct {
 	plan   ledger.Plan
 	setup  Setup
-	reruns int // how many more it may have
+	reruns int  // how many more it may have
+	lostOn *Lab // where its parent was unmeasured
 }
 
 // Run signs a manifest into the folder and plays it on the labs, which are
 // copies of one range. If the folder holds the same run already, Run plays
-// what has not begun or is unmeasured. It fails unless every planned epoch ends up measured.
+// what has not begun or is unmeasured. It fails unless every planned
+// epoch ends up measured: a lab that is set aside is no failure.
 func Run(ctx context.Context, labs []*Lab, options Options) error {
 	warnings, err := options.Check(labs[0].Spec)
 	if err != nil {
@@ -79,10 +86,10 @@ func Run(ctx context.Context, labs []*Lab, options Options) error {
 	for _, warning := range warnings {
 		progress.Printf(ctx, "warning: %s", warning)
 	}
-	r := &runner{Series: &Series{}, options: options}
+	p := &pool{Series: &Series{}, options: options}
 	jobs := options.jobs()
-	if r.run, err = ledger.OpenRun(options.Dir, options.Key); err == nil {
-		err = r.match(jobs)
+	if p.run, err = ledger.OpenRun(options.Dir, options.Key); err == nil {
+		err = p.match(jobs)
 	} else if errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
@@ -90,45 +97,46 @@ func Run(ctx context.Context, labs []*Lab, options Options) error {
 		return err
 	}
 	// Anything may have been done to a range since its baseline.
-	err = eachLab(labs, func(lab *Lab) error {
+	unfit := eachLab(labs, func(_ int, lab *Lab) error {
 		_, err := revert(ctx, lab)
 		return err
 	})
-	if err != nil {
-		return err
+	if !slices.Contains(unfit, nil) {
+		return errors.Join(unfit...)
 	}
-	resuming := r.run != nil
+	resuming, left := p.run != nil, jobs
 	if !resuming {
-		if err := r.create(jobs); err != nil {
+		if err := p.create(jobs); err != nil {
 			return err
 		}
 	}
-	release, err := r.keepHistory(labs[0])
+	release, err := p.keepHistory(labs[0])
 	if err != nil {
 		return err
 	}
 	defer release()
 	if resuming {
-		if err := r.resume(ctx, jobs); err != nil {
+		if left, err = p.resume(ctx, jobs); err != nil {
 			return err
 		}
 	}
-	r.total = len(r.queue)
-	broken := eachLab(labs, func(lab *Lab) error { return r.work(ctx, lab) })
-	if missing := r.total - r.measured; missing > 0 {
-		return errors.Join(context.Cause(ctx), broken, fmt.Errorf("%d of %d epochs are unmeasured or not played; run the same command again to resume", missing, len(jobs)))
+	total := len(left)
+	measured, broken := p.play(ctx, labs, unfit, left)
+	if measured < total {
+		return errors.Join(context.Cause(ctx), broken, fmt.Errorf("%d of %d epochs are unmeasured or not played; run the same command again to resume", total-measured, len(jobs)))
 	}
-	return broken
+	return nil
 }
 
-func eachLab(labs []*Lab, work func(*Lab) error) error {
+// eachLab works on all labs at once, and returns each one's failure or nil.
+func eachLab(labs []*Lab, work func(int, *Lab) error) []error {
 	faults := make([]error, len(labs))
 	var group sync.WaitGroup
 	for i, lab := range labs {
-		group.Go(func() { faults[i] = work(lab) })
+		group.Go(func() { faults[i] = work(i, lab) })
 	}
 	group.Wait()
-	return errors.Join(faults...)
+	return faults
 }
 
 // jobs lays out the run. The defenders of one scenario and repeat meet the
@@ -154,55 +162,45 @@ func (o Options) jobs() []job {
 			setup.Seed, setup.Chooser, setup.Server = int64(hash.Sum32()), o.Chooser, o.Server
 			for _, i := range order.Perm(len(o.Defenders)) {
 				setup.Defender = o.Defenders[i]
-				jobs = append(jobs, job{setup.plan(repeat), setup, o.Reruns})
+				jobs = append(jobs, job{plan: setup.plan(repeat), setup: setup, reruns: o.Reruns})
 			}
 		}
 	}
 	return jobs
 }
 
-type runner struct {
-	*Series
-	options Options
-
-	queueMu                sync.Mutex
-	queue                  []job
-	total, begun, measured int
-}
-
-func (r *runner) create(jobs []job) (err error) {
-	manifest := ledger.Manifest{Seed: r.options.Seed}
+func (p *pool) create(jobs []job) (err error) {
+	manifest := ledger.Manifest{Seed: p.options.Seed}
 	for i := range jobs {
 		jobs[i].plan.Epoch = newID(i + 1)
 		manifest.Epochs = append(manifest.Epochs, jobs[i].plan)
 	}
-	r.queue = jobs
-	r.run, err = ledger.CreateRun(r.options.Dir, manifest, r.options.Key)
+	p.run, err = ledger.CreateRun(p.options.Dir, manifest, p.options.Key)
 	return err
 }
 
 // match gives the jobs the ids that they have in the folder's manifest.
-func (r *runner) match(jobs []job) error {
-	planned := slices.DeleteFunc(r.run.Manifest().Epochs, func(plan ledger.Plan) bool { return plan.Parent != "" })
+func (p *pool) match(jobs []job) error {
+	planned := slices.DeleteFunc(p.run.Manifest().Epochs, func(plan ledger.Plan) bool { return plan.Parent != "" })
 	same := len(planned) == len(jobs)
 	for i := 0; same && i < len(jobs); i++ {
 		jobs[i].plan.Epoch = planned[i].Epoch
 		same = jobs[i].plan == planned[i]
 	}
 	if !same {
-		return fmt.Errorf("%s %w; resume it with the arguments that began it, or choose another folder", r.options.Dir, ErrOtherRun)
+		return fmt.Errorf("%s %w; resume it with the arguments that began it, or choose another folder", p.options.Dir, ErrOtherRun)
 	}
 	return nil
 }
 
-// resume queues the epochs that have not begun, and a rerun of each that is unmeasured.
-func (r *runner) resume(ctx context.Context, jobs []job) error {
-	begun, err := r.recover(ctx)
+// resume returns the epochs that have not begun, and a rerun of each that is unmeasured.
+func (p *pool) resume(ctx context.Context, jobs []job) (left []job, _ error) {
+	begun, err := p.recover(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	rerunOf := map[string]ledger.Plan{}
-	for _, plan := range r.run.Manifest().Epochs {
+	for _, plan := range p.run.Manifest().Epochs {
 		rerunOf[plan.Parent] = plan
 	}
 	for i := range jobs {
@@ -212,88 +210,33 @@ func (r *runner) resume(ctx context.Context, jobs []job) error {
 		}
 		if past := begun[j.plan.Epoch]; past.start != nil && past.fault == "" {
 			if part := j.setup.changedSince(past.start); part != "" {
-				return fmt.Errorf("%s %w: %s has changed since epoch %s was played", r.options.Dir, ErrOtherRun, part, j.plan.Epoch)
+				return nil, fmt.Errorf("%s %w: %s has changed since epoch %s was played", p.options.Dir, ErrOtherRun, part, j.plan.Epoch)
 			}
 		}
 	}
 	for _, j := range jobs {
 		past, hasBegun := begun[j.plan.Epoch]
 		if past.fault != "" {
-			if j, err = r.rerun(j); err != nil {
-				return err
+			if j, err = p.rerun(j); err != nil {
+				return nil, err
 			}
 		}
 		if !hasBegun || past.fault != "" {
-			r.queue = append(r.queue, j)
+			left = append(left, j)
 		}
 	}
-	progress.Printf(ctx, "resuming the run in %s: %d of %d epochs are left", r.options.Dir, len(r.queue), len(jobs))
-	return nil
+	progress.Printf(ctx, "resuming the run in %s: %d of %d epochs are left", p.options.Dir, len(left), len(jobs))
+	return left, nil
 }
 
-func (r *runner) rerun(j job) (_ job, err error) {
+// rerun plans j's rerun. A call that failed may have signed one into the manifest already.
+func (p *pool) rerun(j job) (_ job, err error) {
+	planned := p.run.Manifest().Epochs
+	if i := slices.IndexFunc(planned, func(plan ledger.Plan) bool { return plan.Parent == j.plan.Epoch }); i >= 0 {
+		j.plan = planned[i]
+		return j, p.run.Add()
+	}
 	j.plan.Parent = j.plan.Epoch
-	j.plan, err = r.add(j.plan)
+	j.plan, err = p.add(j.plan)
 	return j, err
-}
-
-// work plays queued epochs on one lab. It gives up on a range that twice in a row cannot be reverted.
-func (r *runner) work(ctx context.Context, lab *Lab) error {
-	var broken error
-	for ctx.Err() == nil {
-		j, ok := r.take(ctx, lab)
-		if !ok {
-			break
-		}
-		e := r.start(ctx, lab, j.plan, j.setup, broken == nil)
-		if gate := e.Gateway(); gate != nil && r.options.Playing != nil {
-			r.options.Playing(gate)
-		}
-		status, err := e.Wait()
-		if fault := r.countOrRerun(ctx, j, status); fault != nil || err != nil && broken != nil {
-			return errors.Join(err, fault)
-		}
-		broken = err
-	}
-	return broken
-}
-
-func (r *runner) take(ctx context.Context, lab *Lab) (job, bool) {
-	r.queueMu.Lock()
-	defer r.queueMu.Unlock()
-	if len(r.queue) == 0 {
-		return job{}, false
-	}
-	j := r.queue[0]
-	r.queue = r.queue[1:]
-	r.begun++
-	var place string
-	if from := j.setup.replayedOn(); from != nil {
-		place = "the recording of " + from.Epoch
-	} else {
-		place = lab.Spec.Name
-	}
-	progress.Printf(ctx, "epoch %d of %d (%s) on %s: %s against %s", r.begun, r.begun+len(r.queue), j.plan.Epoch, place, j.plan.Lane, j.plan.Scenario)
-	return j, true
-}
-
-// countOrRerun counts an epoch that has ended, or puts its rerun at the head of the queue.
-func (r *runner) countOrRerun(ctx context.Context, j job, status Status) error {
-	r.queueMu.Lock()
-	defer r.queueMu.Unlock()
-	if r.options.Sealed != nil {
-		r.options.Sealed(status)
-	}
-	if status.Fault == "" {
-		r.measured++
-	}
-	if status.Fault == "" || j.reruns == 0 || ctx.Err() != nil {
-		return nil
-	}
-	j.reruns--
-	j, err := r.rerun(j)
-	if err == nil {
-		r.queue = slices.Insert(r.queue, 0, j)
-	}
-	return err
 }

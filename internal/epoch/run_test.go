@@ -148,7 +148,7 @@ func TestNoEpochIsPlayedOnARangeThatCannotBeReverted(t *testing.T) {
 	r.Fail("Verify", errors.New("dirty"))
 	sealed, err := run(t.Context(), o, r)
 	watched := slices.DeleteFunc(r.Log(), func(line string) bool { return line != "Watch" })
-	if !errors.Is(err, stuck) || len(sealed) != 2 || len(watched) != 1 {
+	if !errors.Is(err, stuck) || len(sealed) != 1 || len(watched) != 1 {
 		t.Errorf("%v, with %d epochs sealed and %d played", err, len(sealed), len(watched))
 	}
 }

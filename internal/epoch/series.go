@@ -149,35 +149,46 @@ type played struct {
 func (s *Series) recover(ctx context.Context) (map[string]played, error) {
 	begun := map[string]played{}
 	for _, plan := range s.run.Manifest().Epochs {
-		if lost, err := s.run.SealLost(plan.Epoch); err != nil {
-			return nil, fmt.Errorf("resuming epoch %s: %w", plan.Epoch, err)
-		} else if lost != nil {
-			progress.Printf(ctx, "warning: epoch %s: %s", plan.Epoch, lost.Error)
-		}
-		writer, records, err := s.run.Reopen(plan.Epoch)
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-			continue
-		case err == nil:
-			progress.Printf(ctx, "sealing %s, which a crash left open, as unmeasured", plan.Epoch)
-			failure := ledger.Failure{Status: ledger.InfraError, Stage: "crash", Error: "labctl stopped before the epoch was sealed"}
-			if _, err = writer.Append(ledger.Controller, failure); err == nil {
-				err = writer.Seal()
-			}
-			err = errors.Join(err, writer.Close())
-			records = append(records, ledger.Record{Failure: &failure})
-		case errors.Is(err, ledger.ErrSealed):
-			err = nil
-		}
-		if err == nil && faultIn(records) == "" {
-			err = s.run.Settle(plan.Epoch)
-		}
+		past, err := s.recoverEpoch(ctx, plan.Epoch, "labctl stopped before the epoch was sealed")
 		if err != nil {
-			return nil, fmt.Errorf("resuming epoch %s: %w", plan.Epoch, err)
+			return nil, err
 		}
-		begun[plan.Epoch] = played{records[0].Start, faultIn(records)}
+		if past.start != nil {
+			begun[plan.Epoch] = past
+		}
 	}
 	return begun, nil
+}
+
+// recoverEpoch is recover for one epoch. why is the failure that it gives to an open ledger.
+func (s *Series) recoverEpoch(ctx context.Context, id, why string) (played, error) {
+	if lost, err := s.run.SealLost(id); err != nil {
+		return played{}, fmt.Errorf("resuming epoch %s: %w", id, err)
+	} else if lost != nil {
+		progress.Printf(ctx, "warning: epoch %s: %s", id, lost.Error)
+	}
+	writer, records, err := s.run.Reopen(id)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return played{}, nil
+	case err == nil:
+		progress.Printf(ctx, "sealing %s as unmeasured: %s", id, why)
+		failure := ledger.Failure{Status: ledger.InfraError, Stage: "crash", Error: why}
+		if _, err = writer.Append(ledger.Controller, failure); err == nil {
+			err = writer.Seal()
+		}
+		err = errors.Join(err, writer.Close())
+		records = append(records, ledger.Record{Failure: &failure})
+	case errors.Is(err, ledger.ErrSealed):
+		err = nil
+	}
+	if err == nil && faultIn(records) == "" {
+		err = s.run.Settle(id)
+	}
+	if err != nil {
+		return played{}, fmt.Errorf("resuming epoch %s: %w", id, err)
+	}
+	return played{records[0].Start, faultIn(records)}, nil
 }
 
 func faultIn(records []ledger.Record) string {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,6 +32,7 @@ type Config struct {
 type Server struct {
 	URL string
 
+	log     string
 	process *os.Process
 	exited  chan struct{}
 	release func() error
@@ -68,11 +70,11 @@ func start(ctx context.Context, config Config, program distribution) (*Server, e
 	if locked, err := lock.TryLock(); !locked {
 		return nil, cmp.Or(err, fmt.Errorf("another one is running in %s", config.Dir))
 	}
-	server := &Server{exited: make(chan struct{})}
+	server := &Server{log: filepath.Join(config.Dir, logName), exited: make(chan struct{})}
 	server.release = sync.OnceValue(func() error { return errors.Join(unstage(config.Dir), lock.Unlock()) })
 	node, err := prepare(config, program)
 	if err == nil {
-		err = server.spawn(node.command(config), filepath.Join(config.Dir, logName))
+		err = server.spawn(node.command(config))
 	}
 	if err != nil {
 		return nil, errors.Join(err, server.release())
@@ -80,7 +82,7 @@ func start(ctx context.Context, config Config, program distribution) (*Server, e
 	if err := server.awaitReady(ctx, node.portsFile()); err != nil {
 		_ = server.process.Kill()
 		if ctx.Err() == nil {
-			err = fmt.Errorf("%w; %s", err, logTail(filepath.Join(config.Dir, logName)))
+			err = fmt.Errorf("%w; %s", err, server.LogTail())
 		}
 		return nil, errors.Join(err, server.Stop())
 	}
@@ -89,8 +91,8 @@ func start(ctx context.Context, config Config, program distribution) (*Server, e
 
 // spawn starts cmd from a thread that lives as long as the process does,
 // because the kernel sends the parent-death signal when that thread ends.
-func (s *Server) spawn(cmd *exec.Cmd, logPath string) error {
-	log, err := os.Create(logPath)
+func (s *Server) spawn(cmd *exec.Cmd) error {
+	log, err := os.Create(s.log)
 	if err != nil {
 		return err
 	}
@@ -146,15 +148,22 @@ func healthy(ctx context.Context, url string) bool {
 	return response.StatusCode == http.StatusOK
 }
 
-func logTail(path string) string {
-	data, _ := os.ReadFile(path)
+// LogTail returns the last lines of the log, which the next start replaces.
+func (s *Server) LogTail() string {
+	data, _ := os.ReadFile(s.log)
 	var lines []string
 	for line := range strings.Lines(string(data)) {
 		if !strings.HasPrefix(line, "\t") { // a stack frame
 			lines = append(lines, line)
 		}
 	}
-	return fmt.Sprintf("%s ends with:\n%s", path, strings.TrimSpace(strings.Join(lines[max(0, len(lines)-6):], "")))
+	return fmt.Sprintf("%s ends with:\n%s", s.log, strings.TrimSpace(strings.Join(lines[max(0, len(lines)-6):], "")))
+}
+
+// Port returns the port of URL.
+func (s *Server) Port() int {
+	address, _ := netip.ParseAddrPort(strings.TrimPrefix(s.URL, "http://")) // The node has answered there.
+	return int(address.Port())
 }
 
 // Exited is closed when the node's process has ended, for whatever reason.

@@ -73,21 +73,28 @@ func serveNode(ctx context.Context, c config, ready func(any) error) error {
 	return serveHTTP(ctx, guests, relay, func() error { return ready(node.Proxmox()) })
 }
 
-func serveSearch(ctx context.Context, c config, ready func(any) error) (err error) {
-	server, err := opensearch.Start(ctx, opensearch.Config{Dir: searchDir(c.Dirs), Cache: c.Dirs.Cache})
+// serveSearch starts OpenSearch again, at the same address, when it is killed or runs out of memory.
+func serveSearch(ctx context.Context, c config, ready func(any) error) error {
+	settings := opensearch.Config{Dir: searchDir(c.Dirs), Cache: c.Dirs.Cache}
+	server, err := opensearch.Start(ctx, settings)
 	if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, server.Stop()) }()
 	if err := ready(inventory.Server{URL: server.URL}); err != nil {
-		return err
+		return errors.Join(err, server.Stop())
 	}
-	select {
-	case <-ctx.Done():
-		return nil
-	case <-server.Exited():
-		return errors.New("OpenSearch ended by itself; its log is in " + searchDir(c.Dirs))
+	for settings.Port = server.Port(); err == nil; server, err = opensearch.Start(ctx, settings) {
+		select {
+		case <-ctx.Done():
+			return server.Stop()
+		case <-server.Exited():
+			slog.Warn("OpenSearch ended by itself, and is started again", "log", server.LogTail())
+		}
+		if err := server.Stop(); err != nil {
+			return err
+		}
 	}
+	return err
 }
 
 // IntakeKey returns the controller's secret for sensors' tokens, making it if need be.

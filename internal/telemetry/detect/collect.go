@@ -69,6 +69,13 @@ func (c *collector) begin(ctx context.Context) error {
 	return nil
 }
 
+// end undoes what the collector has changed in the process.
+func (c *collector) end() {
+	if c.restoreGC != nil {
+		c.restoreGC()
+	}
+}
+
 // collect returns once the epoch has everything that was searchable when it began.
 func (c *collector) collect(ctx context.Context) error {
 	c.epoch.store.refreshFeed(ctx)

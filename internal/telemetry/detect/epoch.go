@@ -53,13 +53,26 @@ func (s *Store) OpenEpoch(ctx context.Context, id string) (*Epoch, error) {
 		return nil, fmt.Errorf("opening the epoch %q: want up to 64 lower-case letters, digits and hyphens", id)
 	}
 	e := &Epoch{store: s, prefix: s.epochsPrefix() + id + "."}
-	if err := e.open(ctx); err != nil {
+	if err := e.open(ctx, s.ahead.Swap(nil)); err != nil {
+		s.auditReady.Store(false)
 		return nil, errors.Join(fmt.Errorf("opening the indices of epoch %s: %w", id, err), e.Close(ctx))
 	}
 	return e, nil
 }
 
-func (e *Epoch) open(ctx context.Context) error {
+// PrepareEpoch makes an epoch's indices ahead of [Store.OpenEpoch], which then
+// only notes where the epoch's events begin.
+func (s *Store) PrepareEpoch(ctx context.Context, id string) error {
+	e, err := s.OpenEpoch(ctx, id)
+	if err == nil {
+		e.collector.end()
+		s.ahead.Store(e)
+	}
+	return err
+}
+
+// open takes over the indices of ahead, if they were made for this epoch.
+func (e *Epoch) open(ctx context.Context, ahead *Epoch) error {
 	rules, err := e.store.activeRules(ctx)
 	if err != nil {
 		return err
@@ -67,11 +80,15 @@ func (e *Epoch) open(ctx context.Context) error {
 	if loaded := e.store.loaded.Load(); loaded != nil && *loaded != rules.digest {
 		return errRulesReplaced
 	}
+	e.detector, e.backlog = newDetector(rules), newBacklog(e)
+	e.collector = newCollector(e)
+	if ahead != nil && ahead.prefix == e.prefix {
+		e.esql, e.backlog.copies = ahead.esql, ahead.backlog.copies
+		return e.collector.begin(ctx)
+	}
 	if err := e.store.client.DeleteIndices(ctx, e.store.epochsPrefix()+"*"); err != nil {
 		return err
 	}
-	e.detector, e.backlog = newDetector(rules), newBacklog(e)
-	e.collector = newCollector(e)
 	group, ctx := errgroup.WithContext(ctx)
 	for table, mappings := range map[Table]search.Object{Alerts: alertMappings(), Emails: recordMappings()} {
 		group.Go(func() error { return e.store.client.CreateIndex(ctx, e.Index(table), indexDefinition(mappings)) })
@@ -170,8 +187,8 @@ func (e *Epoch) Close(ctx context.Context) error {
 	defer cancel()
 	e.polling.Lock()
 	defer e.polling.Unlock()
-	if e.collector != nil && e.collector.restoreGC != nil {
-		e.collector.restoreGC()
+	if e.collector != nil {
+		e.collector.end()
 	}
 	if e.backlog != nil {
 		if err := e.backlog.discard(ctx); err != nil {

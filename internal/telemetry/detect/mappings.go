@@ -95,6 +95,9 @@ func alertMappings() search.Object {
 
 // prepareAudit makes the sensor's index.
 func (s *Store) prepareAudit(ctx context.Context) error {
+	if s.auditReady.Swap(true) { // OpenEpoch takes that back if anything fails.
+		return nil
+	}
 	if err := putAuditTemplate(ctx, s.client); err != nil {
 		return err
 	}
@@ -109,8 +112,12 @@ func (s *Store) prepareAudit(ctx context.Context) error {
 // auditRetention is how long the sensor's index keeps an event. Epochs have their own copies.
 const auditRetention = 15 * time.Minute
 
-// pruneAudit keeps the sensor's index from growing over many epochs.
+// pruneAudit keeps the sensor's index from growing over many epochs. Once a minute is enough for that.
 func (s *Store) pruneAudit(ctx context.Context) error {
+	if time.Since(time.Unix(0, s.pruned.Load())) < time.Minute {
+		return nil
+	}
+	s.pruned.Store(time.Now().UnixNano())
 	old := search.Object{"query": timeRange("event.ingested", "lt", time.Now().Add(-auditRetention))}
 	request := esapi.DeleteByQueryRequest{
 		Index: []string{s.sensorIndex()}, Body: search.Body(old),

@@ -26,6 +26,9 @@ type Store struct {
 	limits  limits
 
 	refreshRefused atomic.Bool
+	auditReady     atomic.Bool           // the sensor's index has its template and fields
+	pruned         atomic.Int64          // when pruneAudit last ran, in Unix nanoseconds
+	ahead          atomic.Pointer[Epoch] // from PrepareEpoch
 	rules          atomic.Pointer[ruleSet]
 	loaded         atomic.Pointer[string] // the digest that LoadRules last returned
 }
@@ -48,6 +51,8 @@ func (s *Store) Client() *search.Client { return s.client }
 // Remove deletes what labctl keeps in the cluster and in Kibana for the range.
 // A vendor's own indices stay.
 func (s *Store) Remove(ctx context.Context) error {
+	s.auditReady.Store(false)
+	s.ahead.Store(nil)
 	_, err := s.syncKibana(ctx, nil)
 	return errors.Join(err, s.client.DeleteIndices(ctx, s.sensorIndex(), s.rulesIndex(), s.epochsPrefix()+"*"))
 }
