@@ -7,7 +7,7 @@ SLOW_PACKAGES = ./internal/telemetry/detect ./images ./internal/local/node ./det
 DRILLS = '^Test(KilledAtEveryCall|RandomFaults|TimeAndCallsScale)$$'
 PYTHON = $(CURDIR)/.tools/python/bin/python
 
-.PHONY: build demo docs lint lint-python test test-python sweep test-live bench soak dist
+.PHONY: build demo docs lint lint-python test test-python sweep test-live bench soak faults dist
 
 # bin/labctl
 build:
@@ -75,6 +75,11 @@ EPOCHS ?= 100
 soak:
 	@scripts/setup.sh demo
 	go test -count=1 -timeout 240m -v -run Soak ./e2e -soak $(EPOCHS)
+
+# Long runs in which processes are killed and a disk fills. They need root.
+faults:
+	@scripts/setup.sh demo
+	go test -count=1 -timeout 240m -v -run TestFaults ./e2e -faults-epochs 1000 -faults-for 1h
 
 dist:
 	rm -rf dist/$(ARCHIVE)

@@ -80,11 +80,18 @@ func demoRange(tb testing.TB) *bench {
 	return shared.bench
 }
 
-func (b *bench) setUp(root, cache string) error {
+func (b *bench) install(root string) error {
 	install := exec.Command("go", "install", "./cmd/labctl")
 	install.Dir, install.Env = root, append(os.Environ(), "GOBIN="+filepath.Dir(b.program))
 	if output, err := install.CombinedOutput(); err != nil {
 		return fmt.Errorf("go install: %w\n%s", err, output)
+	}
+	return nil
+}
+
+func (b *bench) setUp(root, cache string) error {
+	if err := b.install(root); err != nil {
+		return err
 	}
 	fresh := b.home == ""
 	if fresh {

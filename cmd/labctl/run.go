@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -41,6 +42,7 @@ With --replay there is no range: the defenders investigate recorded epochs.
 The same command again resumes a run that was interrupted.`,
 		Example: `  labctl run --defender restrained --epochs 3 --out runs/first
   labctl run --scenario shipped --defender restrained --defender passive --out runs/both
+  labctl run --copies 2 --standby 1 --defender restrained --epochs 100 --out runs/long
   labctl run --scenario standard --count 4 --quick --defender restrained --out runs/quick
   labctl run --defender model:my-model --model-url http://127.0.0.1:8080/v1 --budget short --out runs/model
   labctl run --defender remote --agent 'python3 agent.py' --model my-model --out runs/agent
@@ -60,6 +62,8 @@ The same command again resumes a run that was interrupted.`,
 	flags.IntVar(&f.plan.Reruns, "reruns", 1, "how often an unmeasured epoch is played again")
 	f.copies.add(cmd, "play epochs in parallel on this many copies, which 'labctl up --copies' has built")
 	flags.StringArrayVar(&f.plan.Copies, "copy", nil, "the range file of a copy that plays epochs in parallel; may be repeated")
+	flags.IntVar(&f.plan.Standby, "standby", 0, "how many of the copies stand by, so that an epoch need not wait for the last one's revert")
+	flags.DurationVar(&f.plan.RetryFor, "retry-for", 5*time.Minute, "how long a range that fails to revert, or a full disk, is tried again")
 	flags.StringVar(&f.plan.Pace, "pace", "", "clock or lockstep, in place of each scenario's")
 	flags.DurationVar(&f.plan.Pause, "pause", 0, "the intruder's wait between steps, in place of each scenario's")
 	flags.StringVar(&f.plan.Chooser, "chooser", "", "a command that picks among the intruder's branches")
@@ -77,7 +81,7 @@ The same command again resumes a run that was interrupted.`,
 }
 
 func (f *runFlags) check(cmd *cobra.Command) error {
-	rangeOnly := strings.Fields("scenario count quick copies copy pace pause chooser replay-cache steps approver")
+	rangeOnly := strings.Fields("scenario count quick copies copy standby pace pause chooser replay-cache steps approver")
 	if err := cmp.Or(f.replay.check(cmd, []string{"parallel"}, rangeOnly), f.defenders.check()); err != nil {
 		return err
 	}
@@ -92,6 +96,8 @@ func (f *runFlags) check(cmd *cobra.Command) error {
 		return fmt.Errorf("--reruns: got %d, want 0 or more", f.plan.Reruns)
 	case f.plan.Pace != "" && f.plan.Pace != "clock" && f.plan.Pace != "lockstep":
 		return fmt.Errorf("--pace: got %q, want clock or lockstep", f.plan.Pace)
+	case f.plan.RetryFor < 0:
+		return fmt.Errorf("--retry-for: got %s, want a time to wait", f.plan.RetryFor)
 	case f.plan.Pause < 0:
 		return fmt.Errorf("--pause: got %s, want a time to wait", f.plan.Pause)
 	}

@@ -33,6 +33,10 @@ type Plan struct {
 	Defenders Defenders
 	// CopyCount is how many of the range's numbered copies play in parallel. Zero is the range alone.
 	CopyCount int
+	// Standby is how many of all the copies wait their turn.
+	Standby int
+	// RetryFor is that of [epoch.Options].
+	RetryFor time.Duration
 	// Copies are the files of further ranges that play beside those.
 	Copies []string
 	// Quick plays on a simulation of the range, with no VM.
@@ -49,9 +53,10 @@ type Plan struct {
 
 // Load reads everything that the plan names, and touches no range.
 func (p Plan) Load(spec *inventory.Range) (*Run, error) {
-	run := &Run{Options: epoch.Options{Dir: p.Dir, Repeats: p.Repeats, Seed: p.Seed, Reruns: p.Reruns}, quick: p.Quick}
+	run := &Run{Options: epoch.Options{Dir: p.Dir, Repeats: p.Repeats, Seed: p.Seed, Reruns: p.Reruns, RetryFor: p.RetryFor}, quick: p.Quick}
 	var errCopies error
 	run.specs, errCopies = p.loadCopies(spec)
+	run.Options.Parallel = len(run.specs) - p.Standby
 	if err := errors.Join(errCopies, p.loadPlay(spec, &run.Options), p.Defenders.load(run)); err != nil {
 		return nil, err
 	}
@@ -73,6 +78,9 @@ func (p Plan) loadCopies(spec *inventory.Range) ([]*inventory.Range, error) {
 			return nil, err
 		}
 		specs = append(specs, other)
+	}
+	if p.Standby < 0 || p.Standby >= len(specs) {
+		return nil, fmt.Errorf("--standby: got %d, want 0 to %d, since one copy must play; --copies says how many there are", p.Standby, len(specs)-1)
 	}
 	return specs, epoch.CheckCopies(specs)
 }

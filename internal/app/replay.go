@@ -111,7 +111,7 @@ func (r *Recordings) Pose(ctx context.Context, names []string) (tasks []*epoch.T
 
 // LoadReplay is [Plan.Load] for a run on recordings, of which it plays up to parallel at once.
 func (p Plan) LoadReplay(ctx context.Context, from *Recordings, parallel int) (_ *Run, err error) {
-	run := &Run{Options: epoch.Options{Dir: p.Dir, Repeats: p.Repeats, Seed: p.Seed, Reruns: p.Reruns}, recordings: from, parallel: parallel}
+	run := &Run{Options: epoch.Options{Dir: p.Dir, Repeats: p.Repeats, Seed: p.Seed, Reruns: p.Reruns, RetryFor: p.RetryFor}, recordings: from, parallel: parallel}
 	if run.Options.Tasks, err = from.Pose(ctx, p.Tasks); err != nil {
 		return nil, err
 	}

@@ -177,5 +177,8 @@ func (c *Cluster) AddVM(vm pve.VM) {
 	}
 }
 
+// Kill ends a VM's process behind the API's back.
+func (c *Cluster) Kill(vmid int) { c.guests.with(vmid, (*Guest).powerOff) }
+
 // Guest lets a test look at or change a VM's guest. Use must not call the cluster.
 func (c *Cluster) Guest(vmid int, use func(*Guest)) { c.guests.with(vmid, use) }
