@@ -158,14 +158,12 @@ func (o order) control(t *testing.T) {
 		<-ctx.Done()
 		return nil
 	})
-	err := epoch.Run(ctx, labs, epoch.Options{
+	if err := epoch.Run(ctx, labs, epoch.Options{
 		Dir: filepath.Join(o.Disk, "run"), Key: must(ledger.ControllerKey(home.At(o.Home).Keys()))(t), Server: server,
 		Scenarios: []*inventory.Scenario{scenario}, Defenders: []epoch.Defender{remote},
 		Repeats: o.Epochs, Reruns: 10, Parallel: guestlessCopies - 1, RetryFor: 5 * time.Minute,
-	})
-	if err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		t.Fail()
+	}); err != nil {
+		t.Error(err)
 	}
 }
 

@@ -130,7 +130,9 @@ func (f *faultRun) start() (_ *exec.Cmd, exited chan error) {
 		var defenders sync.WaitGroup
 		for lines := bufio.NewScanner(output); lines.Scan(); {
 			var invitation defender.Invitation
-			if json.Unmarshal(lines.Bytes(), &invitation) == nil && invitation.Token != "" {
+			if json.Unmarshal(lines.Bytes(), &invitation) != nil {
+				f.Log(lines.Text())
+			} else if invitation.Token != "" {
 				defenders.Go(func() { f.defend(invitation) })
 			}
 		}
