@@ -79,6 +79,7 @@ func TestFaultsWithoutGuests(t *testing.T) {
 				desks[s.Spec.Name] = host.VMID
 			}
 		}
+		_ = s.vms.Close() // for the controller to lock
 	}
 	f := &faultRun{T: t, bench: b, disk: o.Disk, between: 8 * time.Second}
 	f.controller = func() *exec.Cmd {

@@ -5,7 +5,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"math/rand/v2"
 	"net/http"
@@ -16,6 +15,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -42,6 +42,7 @@ type faultRun struct {
 	// between is the mean time from one fault to the next, and limit ends the run, if set.
 	between, limit time.Duration
 
+	invited      atomic.Int64
 	mu           sync.Mutex
 	acknowledged map[string]int      // calls, by epoch
 	canaries     map[string][]string // what each epoch found
@@ -93,7 +94,10 @@ func (f *faultRun) play() {
 	f.faults["the controller is killed"] = func() {
 		_ = controller.Process.Kill() // It may have finished.
 		<-exited
+		invited := f.invited.Load()
 		controller, exited = f.start()
+		// A command that finds the cluster down as it starts says so and ends.
+		eventually(f, "the run has resumed", func() bool { return f.invited.Load() > invited || len(exited) > 0 })
 	}
 	names, random, counts := slices.Sorted(maps.Keys(f.faults)), rand.New(rand.NewPCG(1, 1)), map[string]int{}
 	began := time.Now()
@@ -133,6 +137,7 @@ func (f *faultRun) start() (_ *exec.Cmd, exited chan error) {
 			if json.Unmarshal(lines.Bytes(), &invitation) != nil {
 				f.Log(lines.Text())
 			} else if invitation.Token != "" {
+				f.invited.Add(1)
 				defenders.Go(func() { f.defend(invitation) })
 			}
 		}
@@ -199,7 +204,6 @@ func (f *faultRun) audit() map[string]int {
 			f.Errorf("epoch %s: %v", plan.Epoch, err)
 		} else if scored.Success != nil {
 			statuses["measured"]++
-			statuses[fmt.Sprint("measured as ", scored.Status)]++
 		} else {
 			statuses[scored.Status]++
 		}
