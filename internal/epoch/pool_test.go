@@ -80,7 +80,9 @@ func TestAStandbyThatFailsItsCheckIsRevertedBeforeItPlays(t *testing.T) {
 	for _, r := range ranges {
 		r.Fail("Verify", errors.New("ws01 is stopped"))
 	}
-	mended := func(r *epochtest.Range) bool { return strings.HasPrefix(strings.Join(r.Log(), " "), "Revert Verify Revert") }
+	mended := func(r *epochtest.Range) bool {
+		return strings.HasPrefix(strings.Join(r.Log(), " "), "Revert Verify Revert")
+	}
 	o.Parallel = 1
 	o.Defenders = []epoch.Defender{{Name: "a", Play: func(ctx context.Context, _ string, _ *gateway.Session) error {
 		for !slices.ContainsFunc(ranges, mended) && ctx.Err() == nil {
