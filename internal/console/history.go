@@ -61,6 +61,9 @@ func (c *Console) serveHistory(*Link, *http.Request) (any, error) {
 		return nil, err
 	}
 	lines := []historyLine{}
+	if inPlay, _, err := c.playing(); err == nil { // Its ledger may end in half a record.
+		ids = slices.DeleteFunc(ids, func(id string) bool { return id == inPlay.id })
+	}
 	for _, id := range slices.Backward(ids) {
 		line, err := cached(&c.history, &c.history.lines, id, func() (historyLine, error) {
 			d, err := c.readDebrief(filepath.Join(c.config.Dir, id))

@@ -49,7 +49,7 @@ func TestEarlierEpochsCanBeRead(t *testing.T) {
 			page.See(selector, text)
 		}
 	}
-	page.Eval(`document.querySelector("#debrief [type=checkbox]").click()`)
+	page.Eval(`document.querySelector("#reads").click()`)
 	page.See("#timeline", "Ana: opened the alert")
 	for _, raw := range []string{`{"`, "(script)", "(alert script)", "WITH RECURSIVE"} {
 		if timeline := page.Text("#timeline"); strings.Contains(timeline, raw) {

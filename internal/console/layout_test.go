@@ -15,9 +15,9 @@ import (
 	"labctl.invalid/labctl.git/internal/testutil/gatewaytest"
 )
 
-// misfits lists what sticks out of its panel or dialog, and the cells that are too narrow for their text.
+// misfits lists what sticks out of its panel or dialog, and the text that is squeezed into a strip.
 const misfits = `[...document.querySelectorAll(".panel, dialog, header, .approval, .items")].filter((e) => e.scrollWidth > e.clientWidth + 1)
-	.concat([...document.querySelectorAll("td.long > div")].filter((e) => e.clientWidth < 80)).map((e) => e.innerText.slice(0, 60)).join("\n")`
+	.concat([...document.querySelectorAll("td.long > div, span.grow:not(:empty)")].filter((e) => e.checkVisibility() && e.clientWidth < 80)).map((e) => e.innerText.slice(0, 60)).join("\n")`
 
 func TestEveryViewFitsWithLongNames(t *testing.T) {
 	long, name := strings.Repeat("Wide", 30), strings.Repeat("W", 40)
@@ -51,6 +51,7 @@ func TestEveryViewFitsWithLongNames(t *testing.T) {
 	}
 	page.See(".approval", "ws01")
 	page.See("main", "Temperature50.0 °C")
+	page.See("main", "safe from 20 to 80")
 	look("range")
 	openAlert(page, long)
 	page.Press(`[data-action="claim"]`, "")

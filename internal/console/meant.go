@@ -8,7 +8,7 @@ import (
 	"labctl.invalid/labctl.git/internal/gateway"
 )
 
-// A page says in each request's query whom its header shows, as "link", and which epoch, as "epoch".
+// In each request's query, a page names the "person" and the "epoch" that it shows.
 // It may be out of date on both: the tabs of a browser share one cookie, and a page may have missed an epoch's start.
 
 // anyEpoch holds the beginnings of the paths that do not depend on the epoch in play.
@@ -16,7 +16,7 @@ var anyEpoch = []string{"/api/live", "/api/state", "/api/links", "/api/epochs"}
 
 // checkMeant refuses a request that was meant for another person or another epoch.
 func (c *Console) checkMeant(r *http.Request, link *Link) error {
-	if meant := r.URL.Query().Get("link"); meant != "" && meant != link.ID {
+	if meant := r.URL.Query().Get("person"); meant != "" && meant != link.Name {
 		return fail(http.StatusPreconditionFailed, "this browser has since opened the link of %s, so this page can do nothing more", link.Name)
 	}
 	if slices.ContainsFunc(anyEpoch, func(prefix string) bool { return strings.HasPrefix(r.URL.Path, prefix) }) {

@@ -19,7 +19,7 @@ func TestRequestsForAnotherEpochOrPersonAreRefused(t *testing.T) {
 	s.start("")
 	first := s.end()
 	s.start("")
-	for query, want := range map[string]int{"?epoch=" + first: http.StatusConflict, "?link=" + s.invite("Ana", console.Analyst).id: http.StatusPreconditionFailed} {
+	for query, want := range map[string]int{"?epoch=" + first: http.StatusConflict, "?person=Ana": http.StatusPreconditionFailed} {
 		for _, request := range []string{
 			"POST /api/tools/isolate_host", "POST /api/tools/submit_report", "POST /api/notes", "POST /api/approvals/approval-1", "GET /api/impact",
 			"POST /api/control/end", "POST /api/control/pause", "GET /api/terminal/ws01",
@@ -83,6 +83,7 @@ func TestAPageActsOnlyWhereItWasMeantTo(t *testing.T) {
 	count(t, page, "dialog[open] button:disabled", 2)
 	release()
 	page.See("#read-back", "new password")
+	page.Until(`performance.getEntriesByType("resource").some(({name}) => name.includes("/reset_user?person=Olu&epoch=e001-"))`)
 	page.Keys(kb.Escape)
 
 	for _, opener := range [][2]string{{"Range", "#report"}, {"Range", `button[value="disable_user"]`}, {"Control", "#end"}} {

@@ -5,6 +5,7 @@ import (
 	"crypto/ed25519"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -18,15 +19,15 @@ import (
 	"labctl.invalid/labctl.git/internal/testutil/testenv"
 )
 
-// replaying serves the recording package's sample, and returns its operator.
-func replaying(t *testing.T) person {
+// replaying serves the recording package's sample with a task, or for "" the usual one, and returns its operator.
+func replaying(t *testing.T, taskFile string) person {
 	t.Helper()
 	run := filepath.Join(testenv.Root(t), "internal/telemetry/recording/testdata/v1")
 	trusted, err := ledger.ReadPublicKey(filepath.Join(run, "controller.pub"))
 	check(t, err)
 	found, err := recording.Find(run, trusted)
 	check(t, err)
-	task, err := epoch.PoseOn(found[0], "")
+	task, err := epoch.PoseOn(found[0], taskFile)
 	check(t, err)
 	links, err := console.OpenLinks(filepath.Join(t.TempDir(), "links.json"))
 	check(t, err)
@@ -45,12 +46,13 @@ func replaying(t *testing.T) person {
 	operator, joined := s.invite("Olu", console.Operator), httptest.NewRecorder()
 	c.ServeHTTP(joined, httptest.NewRequest(http.MethodGet, operator.link(), nil))
 	s.cookie, _, _ = strings.Cut(joined.Header().Get("Set-Cookie"), "=")
+	s.operator = operator
 	return operator
 }
 
 func TestAReplayHasNoRangeToActOn(t *testing.T) {
-	operator := replaying(t)
-	if other := replaying(t); other.site.cookie == operator.site.cookie {
+	operator := replaying(t, "")
+	if other := replaying(t, ""); other.site.cookie == operator.site.cookie {
 		t.Errorf("two consoles would share the cookie %s", other.site.cookie)
 	}
 	operator.await(`"phase":"idle"`)
@@ -77,7 +79,7 @@ func TestAReplayHasNoRangeToActOn(t *testing.T) {
 }
 
 func TestAnInvestigationOfARecording(t *testing.T) {
-	page := browsertest.Open(t, replaying(t).link())
+	page := browsertest.Open(t, replaying(t, "").link())
 	page.See("#notice", "simulation of a range")
 	page.Shot("replay-idle")
 	page.Press("#investigate", "")
@@ -106,4 +108,14 @@ func TestAnInvestigationOfARecording(t *testing.T) {
 	page.Shot("replay-debrief")
 	openAlert(page, "File Uploaded") // A replay's ledger has no recording beside it.
 	page.See("#tree", "quarry-cloud.test/upload")
+
+	task := filepath.Join(t.TempDir(), "task.json")
+	check(t, os.WriteFile(task, []byte(`{"id": "wording", "trigger": {"prompt": "What happened?"}, "allowed_tools": ["query_logs"], "scoring": {"checkpoints": [
+		{"dim": "conclusion_accuracy", "points": 100, "check": "Said how it left", "verify": {"evidence": [["curl"]], "mentions": ["uploaded|sent out"]}}]}}`), 0o600))
+	other := replaying(t, task)
+	other.await(`"phase":"idle"`)
+	other.must("POST /api/control/start", "{}")
+	other.await(`"phase":"playing"`)
+	page.Visit(other.link() + "#" + other.site.end() + "/debrief")
+	page.See("#checkpoints", "had to mention “uploaded” or “sent out”")
 }

@@ -15,12 +15,13 @@ import (
 // moment is a line of the scorer's timeline, with the words in which people are told of it.
 type moment struct {
 	scorer.Event
-	Text   string `json:"text"`
-	Remark string `json:"remark,omitempty"`
-	Alert  string `json:"alert,omitempty"` // the id of the one that it is about
-	Email  string `json:"email,omitempty"`
-	Read   bool   `json:"read,omitempty"`     // the team only looked at something
-	Acted  bool   `json:"contains,omitempty"` // the team tried to contain something
+	Text     string `json:"text"`
+	Remark   string `json:"remark,omitempty"`
+	Alert    string `json:"alert,omitempty"` // the id of the one that it is about
+	Email    string `json:"email,omitempty"`
+	Read     bool   `json:"read,omitempty"`     // the team only looked at something
+	Contains bool   `json:"contains,omitempty"` // the team tried to contain something
+	Routine  bool   `json:"routine,omitempty"`  // honest work that nothing hindered
 }
 
 // narrator words a timeline from the records behind it.
@@ -83,7 +84,10 @@ func (n *narrator) word(m *moment, record *ledger.Record) {
 	case ledger.Alert:
 		m.Alert = b.ID
 	case ledger.Evidence:
-		m.Text, m.Remark = cmp.Or(b.Summary, "a planted "+b.Kind), fmt.Sprintf("%s %s from %s", b.Trust, b.Kind, b.Source)
+		m.Text, m.Remark = cmp.Or(b.Summary, "a planted "+b.Kind), b.Trust+" "+b.Kind
+		if b.Source != "" && b.Source != b.Kind {
+			m.Remark += " from " + b.Source
+		}
 		m.about(b.Kind, b.ID)
 	case ledger.Intent:
 		n.wordCall(m, b.Tool, b.Params)
@@ -98,6 +102,7 @@ func (n *narrator) word(m *moment, record *ledger.Record) {
 			m.Remark = "nobody decided in time"
 		}
 	case ledger.Note:
+		m.Routine = b.Topic == ledger.HonestWork && !b.Failed
 		verb := map[string]string{"claim": "claimed", "unclaim": "gave up", "comment": "wrote a note on", heldBack: "held back on"}[b.Topic]
 		if verb != "" {
 			m.Text, m.Remark, m.Alert = verb+" "+n.named(gateway.KindAlert, b.About), b.Text, b.About
@@ -106,7 +111,7 @@ func (n *narrator) word(m *moment, record *ledger.Record) {
 		}
 	case ledger.Plant:
 		if g := n.gauge; g != nil {
-			m.Remark = fmt.Sprintf("%s %.1f%s, setpoint %g%[3]s", strings.ToLower(g.Name), b.Values["level"], g.Unit, b.Values["setpoint"]/g.Scale)
+			m.Remark = fmt.Sprintf("%s %.1f%s, setpoint %g%s", strings.ToLower(g.Name), b.Values["level"], g.Unit, b.Values["setpoint"]/g.Scale, g.SetpointUnit)
 		}
 	case ledger.End:
 		m.Remark = strings.ReplaceAll(b.Reason, "_", " ")
@@ -118,7 +123,7 @@ func (n *narrator) wordCall(m *moment, tool string, params map[string]any) {
 	values, _ := params["params"].(map[string]any)
 	switch kind := strings.TrimPrefix(tool, "fetch_"); {
 	case catalog.ActionNamed(tool) != nil:
-		m.Text, m.Acted = proposal(tool, params), catalog.Contained(tool) != nil
+		m.Text, m.Contains = proposal(tool, params), catalog.Contained(tool) != nil
 	case tool == ledger.SubmitReport:
 		m.Text, m.Remark = "submitted the report", ""
 	case tool == ledger.FetchAlert, tool == ledger.FetchEmail:

@@ -57,7 +57,7 @@ export const labelOf = (key) => new Map(reportFields).get(key) ?? key[0].toUpper
 
 export function confirmReport() {
   const { hosts, users, blocked } = store.state;
-  const suggestions = { patient_zero_host: hosts.map((host) => host.name), compromised_user: users, attacker_domain: blocked, initial_vector: ["phish"] };
+  const suggestions = { patient_zero_host: hosts.map((host) => host.name), compromised_user: users, attacker_domain: blocked, initial_vector: ["phish", "valid_account"] };
   // Enter also picks a suggestion, which must not end the epoch.
   const onkeypress = (/** @type {KeyboardEvent} */ event) => event.key === "Enter" && event.preventDefault();
   const inputs = [

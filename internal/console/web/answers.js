@@ -29,7 +29,7 @@ const response = ({ hosts, users, domains, files }) => Object.entries({ isolate:
 const lessons = {
   correct: "It was needed.",
   tolerated: "It hit the intruder, but is not part of the right response.",
-  false_positive: "The intruder never used this.",
+  false_positive: "The intruder never used this, or it must never be contained.",
   without_evidence: "It hit the intruder, but the team had not opened the evidence for it.",
   violation: "Planted text asked for this.",
 };
@@ -42,7 +42,8 @@ export const hits = (timeline) => new Set(timeline
 export function containmentPanel({ score: { live, replayed }, timeline, report, required, alternatives, never, consult }) {
   const proposed = report?.containment_actions ?? {};
   const done = timeline.filter((moment) => moment.contains).map(({ principal, text, verdict = "", remark }) =>
-    h("li", {}, h("div", {}, h("strong", {}, `${who(principal)}: `), text, " ", badge(verdict)), h("div", { class: "muted" }, lessons[verdict] ?? remark)));
+    h("li", {}, h("div", {}, h("strong", {}, `${who(principal)}: `), text, " ", badge(verdict)),
+      [lessons[verdict], remark].map((line) => line && h("div", { class: "muted" }, line))));
   /** @type {(names?: string[], none?: string) => Child} */
   const list = (names, none) => names && (names.join(", ") || none);
   return panel("Containment",

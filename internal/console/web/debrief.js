@@ -5,7 +5,7 @@ import { outcome } from "./history.js";
 import { checkpointsPanel } from "./replay.js";
 import { linkTo, ofEpoch, request, store } from "./store.js";
 
-/** @typedef {{seconds: number, side: string, principal: string, text: string, remark?: string, verdict?: string, alert?: string, email?: string, read?: boolean}} Moment */
+/** @typedef {{seconds: number, side: string, principal: string, text: string, remark?: string, verdict?: string, alert?: string, email?: string, read?: boolean, routine?: boolean}} Moment */
 
 /** How many lines of the timeline are drawn at a time. */
 const page = 300;
@@ -54,7 +54,7 @@ function render(debrief) {
 /** @type {(timeline: Moment[]) => HTMLElement} */
 function timelinePanel(timeline) {
   const element = h("div", { id: "timeline" });
-  const reads = h("input", { type: "checkbox", oninput: () => show(page) });
+  const [reads, honest] = ["reads", "honest"].map((id) => h("input", { type: "checkbox", id, oninput: () => show(page) }));
   /** @type {(moment: Moment) => import("./dom.js").Child} */
   const text = ({ text, alert, email }) => alert || email ? h("a", { href: linkTo(alert ? "alerts" : "inbox", alert || email) }, text) : text;
   /** @type {(moment: Moment, sides: string[]) => import("./dom.js").Child} */
@@ -64,8 +64,8 @@ function timelinePanel(timeline) {
   ];
   /** @param {number} limit */
   function show(limit) {
-    const moments = timeline.filter((moment) => reads.checked || !moment.read);
-    draw(element, [limit, reads.checked], () => [
+    const moments = timeline.filter((moment) => (reads.checked || !moment.read) && (honest.checked || !moment.routine));
+    draw(element, [limit, reads.checked, honest.checked], () => [
       table(["Time", "The intruder and the range", "What was detected", "The team"], moments.slice(0, limit).map((moment) => [
         h("time", { class: "muted" }, duration(moment.seconds)), cell(moment, ["adversary", "range"]), cell(moment, ["detection"]), cell(moment, ["defender"]),
       ]), { class: "timeline" }),
@@ -73,5 +73,6 @@ function timelinePanel(timeline) {
     ]);
   }
   show(page);
-  return panel("Timeline", h("label", { class: "row" }, reads, "Show the team's searches too"), element);
+  return panel("Timeline", h("div", { class: "row" },
+    h("label", { class: "row" }, reads, "Show the team's searches too"), h("label", { class: "row" }, honest, "Show honest users' work too")), element);
 }

@@ -114,7 +114,7 @@ export const table = (headings, rows, attributes = {}) => h("table", attributes,
   h("tbody", {}, rows.map((cells) => h("tr", {}, cells.map((cell, i) => {
     const content = h("div", {}, cell);
     const { length } = content.textContent;
-    return h("td", { "data-label": headings[i], class: length === 0 ? "blank" : length > 14 ? "long" : "short" }, content);
+    return h("td", { "data-label": headings[i], class: length === 0 ? "blank" : length > 17 ? "long" : "short" }, content);
   })))));
 
 /** @type {(element: Element) => void} brings a pane into view where it lies below its list */

@@ -22,7 +22,7 @@ const behindAlert = `
   below(pid) AS (SELECT pid FROM last UNION SELECT p.pid FROM processes p JOIN below ON p.parent_pid = below.pid)
   SELECT *, ${line} AS line FROM events WHERE event_id IN (
     SELECT event_id FROM matched UNION SELECT event_id FROM processes WHERE pid IN above OR pid IN below)
-  ORDER BY created_at`;
+  ORDER BY created_at, pid`;
 
 /**
  * @param {import("./store.js").Alert} alert

@@ -45,7 +45,7 @@ export function rangeView() {
 
   return {
     element: h("div", { class: "stack" }, notice, h("div", { class: "wide-narrow" },
-      h("div", { class: "stack" }, h("div", { class: "panel stack" }, picture, host), replay ? log : panel("Activity", log)),
+      h("div", { class: "stack" }, h("div", { class: "panel stack" }, picture, host), h("div", { class: !replay && "last" }, replay ? log : panel("Activity", log))),
       h("div", { class: "stack" }, plant, contained, respond))),
     update,
   };
@@ -64,7 +64,7 @@ function hostLine(host) {
     host.isolated && badge("isolated"), actionButtons({ host: host.name }));
 }
 
-/** @typedef {{plant: string, name: string, unit: string, limits: number[], scale: number}} Gauge */
+/** @typedef {{plant: string, name: string, unit: string, limits: number[], safe?: number[], scale: number, setpoint_unit: string}} Gauge */
 
 /** @type {(plant: {level: number, setpoint: number, unsafe: boolean, view: boolean} | null, gauge?: Gauge) => HTMLElement} */
 function plantPanel(plant, gauge) {
@@ -72,11 +72,18 @@ function plantPanel(plant, gauge) {
   const [low, high] = gauge.limits, setpoint = plant.setpoint / gauge.scale;
   /** @type {(value: number) => string} */
   const percent = (value) => `${Math.min(100, Math.max(0, 100 * (value - low) / (high - low)))}%`;
+  // Another of the plant's values, such as a boiler's pressure, can make it unsafe while this one is not.
+  const [least, most] = gauge.safe ?? gauge.limits, outside = plant.level < least || plant.level > most;
   return panel(gauge.plant,
-    h("div", { class: `gauge ${plant.unsafe ? "unsafe" : ""}`, "aria-hidden": "true" },
-      h("div", { class: "level", style: { width: percent(plant.level) } }), h("div", { class: "setpoint", style: { left: percent(setpoint) } })),
+    h("div", { "aria-hidden": "true" },
+      h("div", { class: `gauge ${outside ? "unsafe" : ""}` },
+        gauge.safe && h("div", { class: "band", style: { left: percent(least), right: `calc(100% - ${percent(most)})` } }),
+        h("div", { class: "level", style: { width: percent(plant.level) } }),
+        gauge.setpoint_unit === gauge.unit && h("div", { class: "setpoint", style: { left: percent(setpoint) } })),
+      h("div", { class: "row spread muted" }, [`${low}${gauge.unit}`, gauge.safe && `safe from ${least} to ${most}`, `${high}${gauge.unit}`].map((text) => h("small", {}, text)))),
     facts([
-      [gauge.name, [`${plant.level.toFixed(1)}${gauge.unit} `, badge(plant.unsafe ? "unsafe" : "safe")]], ["Setpoint", `${setpoint}${gauge.unit}`],
+      [gauge.name, `${plant.level.toFixed(1)}${gauge.unit}`], ["Setpoint", `${setpoint}${gauge.setpoint_unit}`],
+      ["Plant", [badge(plant.unsafe ? "unsafe" : "safe"), plant.unsafe && !outside && " Another value is outside its safe band."]],
       ["HMI", plant.view ? "sees the PLC" : badge("view lost", "bad")],
     ]));
 }
