@@ -20,6 +20,7 @@ type conditions struct {
 func (e *Epoch) noteConditions(sealed *ledger.Sealed, p *play) {
 	e.Ledger, e.start, e.transcript = sealed.Digest, &sealed.Start, sealed.Transcript
 	e.Simulated, e.Replayed = sealed.Start.Simulated, sealed.Start.Replayed != nil
+	e.HumanIntruder = sealed.Start.HumanIntruder
 	e.metered = slices.ContainsFunc(p.records, func(rec *ledger.Record) bool {
 		return rec.Cost != nil && rec.Cost.Metered && rec.Principal == ledger.Controller
 	})

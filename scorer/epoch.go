@@ -44,7 +44,7 @@ type Epoch struct {
 	Benign     bool   `json:"benign"`
 	Parent     string `json:"parent,omitempty"`
 	// A Superseded epoch gave way to a rerun, and one that is not Comparable
-	// used a terminal. Both stay out of the defender's figures.
+	// used a terminal or had a person as its intruder. Both stay out of the defender's figures.
 	Superseded bool   `json:"superseded"`
 	Comparable bool   `json:"comparable"`
 	Ledger     string `json:"ledger,omitempty"` // the file's digest
@@ -67,6 +67,8 @@ type Epoch struct {
 	// Replayed is set if the epoch was an investigation of a recording. Nothing
 	// could be contained in it, so those figures are nil, and Live holds only the intruder's progress.
 	Replayed bool `json:"replayed,omitempty"`
+	// HumanIntruder is set if a person picked the intruder's steps.
+	HumanIntruder bool `json:"human_intruder,omitempty"`
 	// Departures lists how the epoch or its run differs from Options.Registry. It is nil without one.
 	Departures []string `json:"departures"`
 	conditions
@@ -115,7 +117,7 @@ func (e *Epoch) score(p *play, truth *ledger.Truth, marks []secops.Mark) error {
 	e.Benign, e.Seconds = truth.Benign, new(seconds(p.start.Time, p.end))
 	e.Cost, e.Configuration = p.declared()
 	p.noteHonestUsers(truth)
-	e.Comparable = !slices.ContainsFunc(p.records, func(rec *ledger.Record) bool { return rec.Terminal != nil })
+	e.Comparable = !e.HumanIntruder && !slices.ContainsFunc(p.records, func(rec *ledger.Record) bool { return rec.Terminal != nil })
 
 	// Attempts holds every call. The scored episode holds the admitted ones, and
 	// a blank step for each refusal that cost one.
@@ -302,7 +304,7 @@ func (e *Epoch) remark() string {
 		parts = append(parts, fmt.Sprintf("task %g to %g of %g, the rest unjudged", t.AtLeast, t.AtMost, t.Possible))
 	}
 	parts = append(parts, clip(strings.Join(strings.Fields(e.Reason), " "), 160),
-		pick(e.Superseded, "replaced by another run of it", ""), pick(e.Comparable, "", "not comparable: a terminal was used"))
+		pick(e.Superseded, "replaced by another run of it", ""), pick(e.Comparable, "", "not comparable: "+pick(e.HumanIntruder, "a person played the intruder", "a terminal was used")))
 	parts = append(parts, e.cautions()...)
 	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "; ")
 }

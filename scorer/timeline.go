@@ -80,6 +80,9 @@ func (p *play) describe(rec *ledger.Record) Event {
 	case ledger.Approval:
 		return Event{Side: defenderSide, Title: "approval " + b.Decision + pick(b.TimedOut, " by timeout", ""), Detail: strings.TrimSpace(b.Tool + " " + compact(b.Params) + " " + b.Comment)}
 	case ledger.Note:
+		if b.Topic == ledger.IntruderChoice {
+			return Event{Side: adversarySide, Title: strings.TrimSpace("choice " + b.About), Detail: b.Text}
+		}
 		if b.Topic == ledger.HonestWork && rec.Principal == ledger.Controller {
 			return Event{Side: rangeSide, Title: "honest work", Detail: b.Text, Verdict: pick(b.Failed, disrupted, "")}
 		}

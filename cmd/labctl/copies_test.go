@@ -2,6 +2,8 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
+	"net"
 	"regexp"
 	"strings"
 	"testing"
@@ -57,4 +59,21 @@ func TestARunIsSpreadOverItsCopies(t *testing.T) {
 	expect(t, "init", 0, "")
 	putFile(t, "other.yaml", strings.Replace(string(readFile(t, "range.yaml")), "name: demo", "name: demo-copy2", 1))
 	expect(t, "run --copies 2 --copy other.yaml --defender passive --out again", statusUsage, "another range is named demo-copy2")
+}
+
+func TestAClassNeedsItsPortsAndAFolderOfItsOwn(t *testing.T) {
+	newcomer(t)
+	expect(t, "init", 0, "")
+	taken, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer taken.Close()
+	listener, _, err := listenFlags{address: fmt.Sprint("127.0.0.1:", taken.Addr().(*net.TCPAddr).Port-2)}.beside(2)
+	if listener != nil || err == nil || !strings.Contains(err.Error(), taken.Addr().String()+" is in use") {
+		t.Errorf("got %v", err)
+	}
+	expect(t, "run --quick --pace lockstep --defender passive --out run", 0, "sealed")
+	expect(t, "serve --copies 2 --listen 127.0.0.1:0 --out run", statusUsage, "holds one run")
+	expect(t, "serve --copies 2 --replay sample", statusUsage, "--copies")
 }

@@ -35,6 +35,7 @@ type serveFlags struct {
 	scenarios, playbooks []string
 	steps, tasks         []string
 	replay               replayFlags
+	copies               copyCount
 }
 
 func newServeCommand(a *cli) *cobra.Command {
@@ -45,19 +46,21 @@ func newServeCommand(a *cli) *cobra.Command {
 		Long: `Serve the console and the gateway. The first line on standard output is the operator's sign-in URL.
 A range on the local node is brought up if it is not; one on Proxmox must be up already.
 Starting an epoch reverts the range to its baseline.
+With --copies each team has a copy and a console, and the first line is the instructor's URL.
 With --replay there is no range: people investigate recorded epochs.`,
-		Example: "  labctl serve\n  labctl serve --replay sample\n  labctl serve --listen 0.0.0.0:8443 --tls-cert lab.crt --tls-key lab.key --playbook mine.yaml",
+		Example: "  labctl serve\n  labctl serve --copies 4\n  labctl serve --replay sample\n  labctl serve --listen 0.0.0.0:8443 --tls-cert lab.crt --tls-key lab.key --playbook mine.yaml",
 		GroupID: groupEpochs,
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.serve(cmd, &f) },
 	}
 	flags := cmd.Flags()
 	f.listen.add(flags, usualConsoleAddress, "the address to serve on")
-	flags.StringVar(&f.out, "out", "", "the folder for the ledgers (default labctl-runs/console-RANGE, or replay-RANGE)")
+	flags.StringVar(&f.out, "out", "", "the folder for the ledgers (default labctl-runs/console-RANGE, class-RANGE or replay-RANGE)")
 	flags.StringVar(&f.name, "name", "", "the operator's name in the ledger (default your account's)")
 	flags.StringVar(&f.terminal, "terminal", "operator", "who may open a terminal on a host: operator, analyst or nobody")
 	flags.StringArrayVar(&f.scenarios, "scenario", nil, "a scenario or a folder of them to offer; may be repeated (default the shipped ones that fit the range)")
 	flags.StringArrayVar(&f.playbooks, "playbook", nil, "a playbook file to offer beside the shipped ones; may be repeated")
+	f.copies.add(cmd, "serve a class of this many teams, on the ports that follow the one in --listen")
 	f.replay.add(cmd)
 	flags.StringArrayVar(&f.tasks, "task", nil, "replay: a shipped SecOps task, a task file, 'joins' or 'incident' to offer; may be repeated (default each epoch's own, or incident)")
 	addStepsFlag(cmd, &f.steps)
@@ -122,7 +125,7 @@ func (f *serveFlags) operator() string {
 
 func (a *cli) serve(cmd *cobra.Command, f *serveFlags) error {
 	_, err := f.listen.parse()
-	if err := cmp.Or(err, f.replay.check(cmd, []string{"task"}, []string{"scenario", "playbook", "steps", "terminal"})); err != nil {
+	if err := cmp.Or(err, f.replay.check(cmd, []string{"task"}, []string{"scenario", "playbook", "steps", "terminal", "copies"})); err != nil {
 		return badUsage(err)
 	}
 	if !console.ValidName(f.operator()) {
@@ -131,20 +134,27 @@ func (a *cli) serve(cmd *cobra.Command, f *serveFlags) error {
 	if f.replay.path != "" {
 		return a.serveReplay(cmd, f)
 	}
-	spec, err := a.loadRange()
+	specs, err := f.copies.of(a.loadRange())
 	if err != nil {
 		return err
 	}
+	spec := specs[0]
 	config, err := f.config(spec)
 	if err != nil {
 		return badUsage(err)
+	}
+	if len(specs) > 1 {
+		return a.serveClass(cmd, f, config, specs)
 	}
 	dirs, err := home.Find()
 	if err != nil {
 		return err
 	}
-	links := filepath.Join(dirs.Range(spec.Name), "console-links.json")
-	return a.serveConsole(cmd, f, config, links, func(c *console.Console) error { return workRange(cmd.Context(), spec, c) })
+	return a.serveConsole(cmd, f, config, consoleLinks(dirs, spec), func(c *console.Console) error { return workRange(cmd.Context(), spec, c) })
+}
+
+func consoleLinks(dirs home.Dirs, spec *inventory.Range) string {
+	return filepath.Join(dirs.Range(spec.Name), "console-links.json")
 }
 
 // serveConsole answers browsers at once, and for as long as work lasts.
@@ -184,11 +194,7 @@ func (a *cli) printSignIn(cmd *cobra.Command, links *console.Links, name, url st
 
 // workRange opens the range, and plays the console's epochs on it until ctx ends.
 func workRange(ctx context.Context, spec *inventory.Range, c *console.Console) error {
-	need := app.Work
-	if spec.Proxmox == nil {
-		need = app.Build
-	}
-	err := useLab(ctx, spec, need, func(ctx context.Context, l *app.Lab) error {
+	err := useLab(ctx, spec, needToServe(spec), func(ctx context.Context, l *app.Lab) error {
 		if err := l.Wake(ctx); err != nil {
 			return err
 		}
@@ -200,6 +206,19 @@ func workRange(ctx context.Context, spec *inventory.Range, c *console.Console) e
 		c.Run(ctx, playable, l.Site())
 		return nil
 	})
+	return unlessStopped(ctx, err)
+}
+
+// needToServe lets a range on the local node be brought up.
+func needToServe(spec *inventory.Range) app.Need {
+	if spec.Proxmox == nil {
+		return app.Build
+	}
+	return app.Work
+}
+
+// unlessStopped drops the error of a server that was told to stop.
+func unlessStopped(ctx context.Context, err error) error {
 	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"labctl.invalid/labctl.git/internal/console"
+	"labctl.invalid/labctl.git/internal/epoch"
 	"labctl.invalid/labctl.git/internal/guest/probe"
 	"labctl.invalid/labctl.git/provision"
 )
@@ -24,6 +25,26 @@ func (l *Lab) Wake(ctx context.Context) error {
 		return err
 	}
 	return provision.ErrNotUp
+}
+
+// Wake is [Lab.Wake] and then [Lab.Epochs] for every copy. It builds none unless they all fit.
+func (c Copies) Wake(ctx context.Context) ([]*epoch.Lab, error) {
+	unbuilt := func(l *Lab) bool {
+		status, err := l.Status(ctx)
+		return err != nil || !slices.Contains(status.Snapshots, provision.Baseline)
+	}
+	if c[0].onLocalNode() && slices.ContainsFunc(c, unbuilt) {
+		if err := c.prepare(ctx); err != nil {
+			return nil, err
+		}
+	}
+	ready := make([]*epoch.Lab, len(c))
+	return ready, c.each(ctx, func(ctx context.Context, i int, l *Lab) (err error) {
+		if err = l.Wake(ctx); err == nil {
+			ready[i], err = l.Epochs(ctx)
+		}
+		return err
+	})
 }
 
 // Site returns the range as the console watches it.

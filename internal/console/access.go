@@ -40,11 +40,12 @@ func (c *Console) join(w http.ResponseWriter, r *http.Request) {
 }
 
 func (c *Console) servePage(w http.ResponseWriter, r *http.Request) {
-	if c.signedIn(r) == nil {
+	link := c.signedIn(r)
+	if link == nil {
 		sendPage(w, http.StatusUnauthorized, "denied.html")
 		return
 	}
-	sendPage(w, http.StatusOK, "index.html")
+	sendPage(w, http.StatusOK, pageOf(link))
 }
 
 func sendPage(w http.ResponseWriter, status int, name string) {

@@ -119,6 +119,7 @@ func New(config Config) *Console {
 	} {
 		mux.Handle(route.pattern, c.allow(route.least, answer(route.handle)))
 	}
+	c.routeIntruder(mux)
 	c.handler = mux
 	return c
 }

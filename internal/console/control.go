@@ -48,6 +48,7 @@ type startOrder struct {
 	Scenario     string // "" picks one at random
 	Playbook     string // "" leaves the people to themselves
 	PauseSeconds int    `json:"pause_seconds"` // 0 keeps the scenario's
+	Intruder     bool   // a person picks the intruder's steps
 }
 
 func (c *Console) serveControl(link *Link, r *http.Request) (any, error) {
@@ -61,7 +62,7 @@ func (c *Console) serveControl(link *Link, r *http.Request) (any, error) {
 		if err := gateway.DecodeBody(r, &choice); err != nil {
 			return nil, err
 		}
-		setup, playbook, err := c.setup(choice)
+		setup, playbook, err := c.setupWithIntruder(choice)
 		if err != nil {
 			return nil, err
 		}

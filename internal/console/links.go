@@ -38,7 +38,7 @@ var roles = []Role{Observer, Analyst, Operator}
 // includes reports whether r may do what least may.
 func (r Role) includes(least Role) bool {
 	needed := slices.Index(roles, least)
-	return needed >= 0 && slices.Index(roles, r) >= needed
+	return r == Intruder && least == Intruder || needed >= 0 && slices.Index(roles, r) >= needed
 }
 
 // Link is one person's access to the console. Its secret is never stored.
@@ -152,8 +152,8 @@ func (l *Links) issue(name string, role Role, life time.Duration, newcomer bool)
 	switch {
 	case !ValidName(name):
 		return nil, "", fail(http.StatusBadRequest, "name: got %.60q, want up to 40 letters, digits, spaces and hyphens, other than %q", name, ledger.Controller)
-	case !slices.Contains(roles, role):
-		return nil, "", fail(http.StatusBadRequest, "role: got %.60q, want observer, analyst or operator", role)
+	case !slices.Contains(roles, role) && role != Intruder:
+		return nil, "", fail(http.StatusBadRequest, "role: got %.60q, want observer, analyst, operator or intruder", role)
 	case life <= 0 || life > maxLinkLife:
 		return nil, "", fail(http.StatusBadRequest, "a link lasts from a moment to 30 days, not %s", life)
 	}

@@ -37,6 +37,8 @@ type Status struct {
 	Won     bool          `json:"won"`             // the intruder has reached its objective
 	Plant   *Plant        `json:"plant,omitempty"`
 	Ending  string        `json:"ending,omitempty"` // why play ended
+	// Stalled is set by the clock while the intruder has no step left to try.
+	Stalled bool `json:"-"`
 	// Fault says why the epoch is unmeasured, if it is.
 	Fault string `json:"fault,omitempty"`
 }

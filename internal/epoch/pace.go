@@ -47,6 +47,7 @@ func (p *play) intrudeByClock(ctx context.Context, awaitRoutines func()) error {
 		if err := p.advance(ctx); err != nil {
 			return err
 		}
+		p.update(func(s *Status) { s.Stalled = !p.intruder.CanMove() })
 		if awaitRoutines(); p.isOver() {
 			return nil
 		}
@@ -57,6 +58,7 @@ func (p *play) intrudeByClock(ctx context.Context, awaitRoutines func()) error {
 		select {
 		case <-p.contain.released:
 			p.intruder.Retry()
+			p.update(func(s *Status) { s.Stalled = false })
 		case <-p.over:
 			return nil
 		case <-ctx.Done():
@@ -136,7 +138,7 @@ func (p *play) retryIfReleased() {
 
 // intrude gives the intruder one turn, and records its step.
 func (p *play) intrude(ctx context.Context) error {
-	step, due, err := p.intruder.Turn(ctx)
+	step, due, err := p.nextStep(ctx)
 	if !due {
 		return err
 	}

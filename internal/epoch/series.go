@@ -113,6 +113,7 @@ func (s *Series) begin(id string, lab *Lab, setup Setup) (*ledger.Writer, error)
 	}
 	start := ledger.Start{Range: lab.Spec.Name, Digests: setup.digests(), Defender: setup.config()}
 	start.Pace, start.Simulated, start.Scoring = setup.Scenario.Pace, lab.Simulate != nil, ledger.Scoring
+	start.HumanIntruder = setup.Person != nil
 	maps.Copy(start.Digests, lab.Digests)
 	return s.beginWith(id, start, truthOf(setup.Scenario, lab.Spec), setup.Task)
 }

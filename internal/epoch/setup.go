@@ -22,6 +22,8 @@ type Setup struct {
 	// Seed decides among the intruder's branches, unless there is a Chooser.
 	Seed    int64
 	Chooser *intruder.Chooser
+	// Person, if set, picks the intruder's steps while play goes by the clock.
+	Person *intruder.Person
 	// Task, if set, is posed to the defender in place of the usual briefing.
 	Task *Task
 	// Server, if set, serves the epoch's gateway.

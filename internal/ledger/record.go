@@ -67,6 +67,8 @@ type Start struct {
 	Simulated bool `json:"simulated,omitempty"`
 	// Replayed is set if the epoch was an investigation of a recording, whose digest is Digests["recording"].
 	Replayed *Replayed `json:"replayed,omitempty"`
+	// HumanIntruder is set if a person picked the intruder's steps, so the epoch is not comparable with others.
+	HumanIntruder bool `json:"human_intruder,omitempty"`
 	// Scoring names the rules that the epoch is scored by. Zero means 1.
 	Scoring int `json:"scoring,omitempty"`
 
@@ -239,6 +241,9 @@ type Note struct {
 
 // HonestWork is the Topic of the controller's notes on what honest users did.
 const HonestWork = "noise"
+
+// IntruderChoice is the Topic of the notes on who picked the intruder's next step.
+const IntruderChoice = "intruder"
 
 // Terminal records a shell on a range host. It bypasses the gateway, so the
 // epoch is not comparable with others.

@@ -70,7 +70,7 @@ function render() {
 function drawStatus() {
   const { me, range, phase, paused, started, online, comparable, replay } = store.state;
   draw(byId("status"), [me, phase, paused, started, online, comparable], () => [
-    !comparable && h("span", { title: "A terminal was used in this epoch." }, badge("not comparable", "warn")),
+    !comparable && h("span", { title: "A terminal was used in this epoch, or a person played the intruder." }, badge("not comparable", "warn")),
     replay && h("span", { id: "replay" }, badge(replay.simulated ? "replay of a simulation" : "replay", "info")),
     h("span", { class: "muted" }, range),
     h("span", { id: "phase" }, badge(paused ? "paused" : phase)),

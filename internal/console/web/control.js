@@ -67,6 +67,7 @@ function startForm() {
   const scenario = select([["", "One at random, not revealed"], ...scenarios.map(({ name, title }) => [name, title ? `${name}: ${title}` : name])], { id: "scenario" });
   const playbook = select([["", "None"], ...playbooks.map(({ name }) => [name, name])], { id: "playbook", oninput: describe });
   const pause = h("input", { type: "number", id: "pace", min: 1, max: 3600, value: 45, required: true });
+  const intruder = h("input", { type: "checkbox", id: "person" });
   const submit = h("button", { class: "primary", id: "start" });
   Object.entries({ scenario, playbook, pause }).forEach(([name, field]) => kept(`start ${name}`, field, ""));
   describe();
@@ -74,13 +75,14 @@ function startForm() {
   /** @param {SubmitEvent} event */
   function onsubmit(event) {
     event.preventDefault();
-    return attempt(order("start", { scenario: scenario.value, playbook: playbook.value, pause_seconds: Number(pause.value) }));
+    return attempt(order("start", { scenario: scenario.value, playbook: playbook.value, pause_seconds: Number(pause.value), intruder: intruder.checked }));
   }
   const revert = () => confirmThen("Revert the range", "Every VM returns to the baseline. Whatever was done on them since is lost.", "Revert", () => order("revert"));
   return {
     element: h("form", { class: "stack", onsubmit },
       h("label", {}, "Scenario", scenario), h("label", {}, "Playbook that works beside the team", playbook), hint,
       h("label", {}, "Seconds between the intruder's steps", pause),
+      h("label", { class: "row" }, intruder, "A person with an intruder's link picks the steps"),
       h("div", { class: "row" }, submit, button("Revert the range…", revert), h("span", { class: "muted" }, "An epoch begins and ends at the baseline."))),
     update: (previous) => { submit.textContent = previous ? "Start the next epoch" : "Start an epoch"; },
   };
@@ -89,7 +91,7 @@ function startForm() {
 /** @returns {HTMLElement} */
 function inviteForm() {
   const name = h("input", { id: "invite-name", required: true, maxlength: 40, autocomplete: "off" });
-  const role = select(["analyst", "observer", "operator"].map((each) => [each, each]));
+  const role = select(["analyst", "observer", "operator", ...(store.state.replay ? [] : ["intruder"])].map((each) => [each, each]));
   const life = select([["480", "8 hours"], ["60", "1 hour"], ["1440", "1 day"], ["10080", "1 week"]]);
   kept("invite", name, "");
   const issued = h("div", { class: "stack tight", hidden: true });
