@@ -32,25 +32,32 @@ func (r *Range) populate(ctx context.Context, s *state, started *sync.Map) ([]*v
 		if err != nil {
 			return nil, err
 		}
-		s.VMs = map[int]string{}
-		for _, sl := range p.slots {
-			s.VMs[sl.mark.VMID] = sl.host.Name
-		}
-		if err := s.save(); err != nil {
+		settled := len(p.open()) == 0
+		if err := r.claimAll(ctx, s, p, started); err != nil {
 			return nil, err
 		}
-		open := slices.DeleteFunc(slices.Clone(p.slots), func(sl *slot) bool { return sl.vm != nil && sl.claimed() })
-		if len(open) == 0 {
+		if settled {
 			return p.kept(), r.destroyAll(ctx, c, p.doomed)
-		}
-		if err := r.claimAll(ctx, s, c, open, started); err != nil {
-			return nil, err
 		}
 	}
 	return nil, errors.New("others keep taking the VMIDs or VLANs that labctl picks; give this range spans of its own, or try again")
 }
 
-func (r *Range) claimAll(ctx context.Context, s *state, c *cluster, open []*slot, started *sync.Map) error {
+// open returns the slots that lack their VM, or whose VM lacks its claims.
+func (p *plan) open() []*slot {
+	return slices.DeleteFunc(slices.Clone(p.slots), func(sl *slot) bool { return sl.vm != nil && sl.claimed() })
+}
+
+// claimAll records where the VMs are to be, and writes the open slots' claims.
+func (r *Range) claimAll(ctx context.Context, s *state, p *plan, started *sync.Map) error {
+	s.VMs = map[int]string{}
+	for _, sl := range p.slots {
+		s.VMs[sl.mark.VMID] = sl.host.Name
+	}
+	open := p.open()
+	if err := s.save(); err != nil || len(open) == 0 {
+		return err
+	}
 	defer progress.Step(ctx, "preparing %d VMs", len(open))()
 	lost := make(chan int, len(open))
 	waves := r.startInWaves(ctx, s, open, started)
@@ -62,7 +69,7 @@ func (r *Range) claimAll(ctx context.Context, s *state, c *cluster, open []*slot
 				return v.Set(ctx, v.config, pve.Params{"description": sl.mark.String()})
 			})
 		}
-		err := r.clone(ctx, c, sl)
+		err := r.clone(ctx, p.cluster, sl)
 		if pve.Taken(err) {
 			lost <- sl.mark.VMID
 			return nil

@@ -209,18 +209,19 @@ func BenchmarkFleet(b *testing.B) {
 // On the simulated clock the figures are the schedule's alone. The nodes are as full as the benchmark's.
 func TestTimeAndCallsScale(t *testing.T) {
 	testenv.Long(t, "100 simulated VMs")
-	for _, shape := range []fleetShape{{vms: 100, nodes: 2}} {
+	// Uneven tasks show that the polls are not tuned to equal ones. They are allowed a tenth more.
+	for shape, slack := range map[fleetShape]float64{{vms: 100, nodes: 2}: 1, {vms: 100, nodes: 2, uneven: true}: 1.1} {
 		synctest.Test(t, func(t *testing.T) {
 			f := newFleet(t, shape)
 			check := func(name string, op operation, calls float64) {
 				c := f.measure(op)
 				t.Logf("%s of %s: %s of simulated time against %s, %.1f calls a VM\n%s", name, shape, c.wall, c.ideal, c.callsPerVM, c.routes)
-				if c.ratio() > 1.1 || c.callsPerVM > calls {
-					t.Errorf("%s is not within 1.1 times the ideal and %.0f calls a VM", name, calls)
+				if c.ratio() > 1.1*slack || c.callsPerVM > calls*slack {
+					t.Errorf("%s is not within %.2f times the ideal and %.0f calls a VM", name, 1.1*slack, calls*slack)
 				}
 			}
 			check("up", up, 60)
-			check("revert", revert(""), 28)
+			check("revert", revert(""), 20)
 			f.equal("calls that got 596", f.timeouts, 0)
 		})
 	}

@@ -146,6 +146,12 @@ var drills = []drill{
 	{"snapshot", func(*world) {}, snapshot("two"), func(w *world) { w.do(revert("two"), deleteSnapshot("two")); w.converged() }},
 	{"new baseline", func(*world) {}, snapshot(""), func(w *world) { soil(w); w.do(revert("")); w.converged() }},
 	{"revert", func(w *world) { soil(w); w.do(isolate("ws01")) }, revert(""), (*world).converged},
+	{"revert that stops ahead", func(w *world) {
+		soil(w)
+		w.do(func(r *Range, ctx context.Context) error {
+			return r.exclusively(ctx, func(s *state) error { s.StopSeconds = shortestStop; return s.save() })
+		})
+	}, revert(""), (*world).converged},
 	{"isolate", func(*world) {}, isolate("gw"), func(w *world) {
 		w.equal("isolated", w.status().Hosts[0].Isolated, true)
 		w.do(release("gw"))

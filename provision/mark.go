@@ -58,6 +58,8 @@ type vm struct {
 	config    pve.Config
 	mark      mark
 	snapshots map[string]pve.Snapshot
+	// running is read with the snapshots.
+	running bool
 }
 
 func (v *vm) String() string {

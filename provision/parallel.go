@@ -26,6 +26,17 @@ func each[T fmt.Stringer](items []T, do func(T) error) error {
 	return multierror.Append(&multierror.Error{ErrorFormat: onePerLine}, failures...).ErrorOrNil()
 }
 
+// inBackground starts work. Any number of callers may wait for its result.
+func inBackground(work func() error) (result func() error) {
+	var err error
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		err = work()
+	}()
+	return func() error { <-done; return err }
+}
+
 func onePerLine(failures []error) string {
 	const most = 10
 	var lines []string

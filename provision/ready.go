@@ -3,7 +3,6 @@ package provision
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"time"
@@ -42,15 +41,4 @@ func (r *Range) awaitFirewall(ctx context.Context) error {
 	}
 	defer progress.Step(ctx, "waiting for the firewall to come into force")()
 	return wait.For(ctx, left)
-}
-
-// awaitUnlocked returns once a VM that was just rolled back can be changed again.
-// From qemu-server 9.1.13, the cleanup after the old QEMU process may find the new
-// one and hold the VM's lock for 30 s. A defender's isolation would wait that out,
-// and be scored as slow.
-func (v *vm) awaitUnlocked(ctx context.Context) error {
-	if err := v.change(ctx, func() error { return v.AwaitUnlocked(ctx, v.config) }); err != nil {
-		return fmt.Errorf("lock: %w", err)
-	}
-	return nil
 }

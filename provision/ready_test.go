@@ -70,6 +70,32 @@ func TestARevertWaitsOutTheCleanupLock(t *testing.T) {
 	})
 }
 
+func stops(r node.Request) bool { return strings.HasSuffix(r.Route, "/stop") }
+
+func TestOnlyARangeThatHasMetTheCleanupLockStopsAhead(t *testing.T) {
+	for cleanup, want := range map[time.Duration]string{
+		0:                       "[1s 1s 1s 1s]",
+		1500 * time.Millisecond: "[32s 5s 5s 5s]",
+		3500 * time.Millisecond: "[34s 33s 9s 9s]", // the first pause is too short
+	} {
+		simulate(t, node.Config{CleanupDelay: cleanup, Latency: slow("qmrollback", time.Second)}, func(w *world) {
+			w.do(up)
+			w.guests.checkTime = cleanup + 500*time.Millisecond
+			var took []time.Duration
+			n := w.count(stops, func() {
+				for range 4 {
+					soil(w)
+					took = append(took, w.elapsed(revert("")).Truncate(time.Second))
+					w.equal("an isolation's wait", w.elapsed(isolate("ws01")), time.Duration(0))
+					w.equal("leftovers", w.has("ws01", "/leftover"), false)
+				}
+			})
+			w.equal("reverts", fmt.Sprint(took), want)
+			w.equal("stops", n > 0, cleanup > 0)
+		})
+	}
+}
+
 func TestAColdRevertWaitsForTheStart(t *testing.T) {
 	simulate(t, node.Config{Latency: slow("qmstart", 5*time.Second)}, func(w *world) {
 		w.do(up, func(r *Range, ctx context.Context) error { return r.Snapshot(ctx, "cold", true) }, revert("cold"))

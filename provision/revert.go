@@ -7,8 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"labctl.invalid/labctl.git/internal/base/progress"
@@ -20,8 +20,8 @@ import (
 const (
 	// markTimeout keeps a guest that hangs from holding up its own cure.
 	markTimeout = 20 * time.Second
-	// serviceTimeout is how long the services of a guest that has just booted may take.
-	serviceTimeout = 3 * time.Minute
+	// quickestRollback is less than any takes, since each restarts QEMU.
+	quickestRollback = 250 * time.Millisecond
 )
 
 // Timing is how long a revert took. The phases add up to Total.
@@ -75,14 +75,11 @@ func (r *Range) revert(ctx context.Context, s *state, name string) (t Timing, _ 
 	if err := s.markDirty("a revert to " + name + " has not finished"); err != nil {
 		return t, err
 	}
-	pass := r.newRestore(vms, name)
-	err = each(vms, func(v *vm) error { return pass.restore(ctx, v) })
+	pass := r.newRestore(s, vms, name)
+	err = pass.run(ctx, vms)
 	lap(&t.Mark, pass.marked)
 	lap(&t.Rollback, pass.rolledBack)
-	lap(&t.Resume, time.Now())
-	if err == nil {
-		err = r.checkAll(ctx, vms, pass.expected)
-	}
+	lap(&t.Resume, pass.resumed)
 	err = s.conclude(err)
 	lap(&t.Verify, time.Now())
 	return t, err
@@ -93,36 +90,73 @@ func (r *Range) persistent(v *vm) bool { return r.spec.Host(v.mark.Host).Persist
 // reverted leaves out the persistent VMs. The router is never one.
 func (r *Range) reverted(vms []*vm) []*vm { return slices.DeleteFunc(slices.Clone(vms), r.persistent) }
 
-// expected is what the checks look for.
-type expected struct {
-	snapshot string
-	marker   string // must be gone. Only a rollback comes with one
-	booted   bool   // the guests have just booted, and get time to pass
-	// stale, if set, checks the guests that were rolled back, whose clocks are not set yet.
-	stale staleChecker
-}
-
-// staleChecker is [Software] that saves a round trip by doing Resume and Check in one.
-type staleChecker interface {
-	ResumeAndCheck(ctx context.Context, guest Machine, marker string) error
-}
-
 // restoration takes each VM back to a snapshot at its own pace.
 type restoration struct {
 	*Range
 	expected
 
-	mu                 sync.Mutex
-	marked, rolledBack time.Time // when the last VM was
+	state *state
+
+	mu                          sync.Mutex
+	marked, rolledBack, resumed time.Time // when the last VM was
 }
 
-func (r *Range) newRestore(vms []*vm, name string) *restoration {
+func (r *Range) newRestore(s *state, vms []*vm, name string) *restoration {
 	want := expected{snapshot: name, marker: fmt.Sprintf("%.12x", rand.Text()), booted: vms[0].snapshots[name].VMState == 0}
-	// Windows proves its trust with Kerberos, for which the controller's clock must be right first.
-	if !want.booted && !slices.ContainsFunc(vms, func(v *vm) bool { return v.mark.OS.Windows() }) {
-		want.stale, _ = r.software.(staleChecker)
+	if !want.booted {
+		want.stale = r.staleChecker(vms)
 	}
-	return &restoration{Range: r, expected: want}
+	return &restoration{Range: r, expected: want, state: s}
+}
+
+// errOthersFailed ends the checks of a host whose range is not all back.
+var errOthersFailed = errors.New("another VM is not back")
+
+// run restores and checks every VM. What no guest can change is checked as soon
+// as its VM is back, and all else once the last one is.
+func (r *restoration) run(ctx context.Context, vms []*vm) error {
+	var away sync.WaitGroup
+	var failed, met atomic.Bool
+	away.Add(len(vms))
+	allBack := inBackground(func() error {
+		if away.Wait(); failed.Load() {
+			return errOthersFailed
+		}
+		return r.awaitFirewall(ctx)
+	})
+	delays, publicKey := r.stagger(vms), r.publicKey()
+	err := each(vms, func(v *vm) error {
+		err := wait.For(ctx, delays[v])
+		if err == nil {
+			err = r.restore(ctx, v)
+		}
+		failed.CompareAndSwap(false, err != nil)
+		r.reach(&r.resumed)
+		if away.Done(); err != nil {
+			return err
+		}
+		if err := r.checkHost(ctx, v, r.expected, publicKey, allBack); errors.Is(err, errOthersFailed) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		return r.awaitUnlocked(ctx, v, publicKey, &met) // last, since the cleanup takes a moment to start
+	})
+	if met.Load() {
+		r.state.lengthenStop(ctx)
+	}
+	return err
+}
+
+// stagger delays the VMs that must queue for their node anyway, so that their
+// markers do not hold up those of the first.
+func (r *restoration) stagger(vms []*vm) map[*vm]time.Duration {
+	delays, ahead := map[*vm]time.Duration{}, map[string]int{}
+	for _, v := range vms {
+		delays[v] = time.Duration(ahead[v.Node]/max(r.site().Parallel.Node, 1)) * quickestRollback
+		ahead[v.Node]++
+	}
+	return delays
 }
 
 func (r *restoration) reach(stage *time.Time) {
@@ -143,6 +177,9 @@ func (r *restoration) restore(ctx context.Context, v *vm) error {
 		progress.Printf(ctx, "going on without a marker in %s: %v", v, err)
 	}
 	r.reach(&r.marked)
+	if err := r.stopAhead(ctx, r.state, v); err != nil {
+		return err
+	}
 	if err := r.rollBack(ctx, v, r.snapshot); err != nil {
 		return err
 	}
@@ -162,11 +199,8 @@ func (r *restoration) restore(ctx context.Context, v *vm) error {
 func (r *restoration) leaveMarker(ctx context.Context, v *vm) error {
 	ctx, cancel := context.WithTimeout(ctx, markTimeout)
 	defer cancel()
-	if power, err := v.State(ctx); err != nil || power != pve.Running {
-		return err
-	}
 	m, err := r.machine(v)
-	if err != nil {
+	if err != nil || !v.running {
 		return err
 	}
 	return r.software.Mark(ctx, m, r.marker)
@@ -200,92 +234,4 @@ func (r *Range) resume(ctx context.Context, v *vm) error {
 		return fmt.Errorf("resuming: %w", err)
 	}
 	return nil
-}
-
-// Verify checks that every VM runs from the same whole snapshot with its
-// declared NICs and firewall, and that the software's checks pass. A failure
-// names the host and the check, and leaves the range dirty.
-func (r *Range) Verify(ctx context.Context) error {
-	return r.exclusively(ctx, func(s *state) error {
-		if err := s.sealed(); err != nil {
-			return err
-		}
-		_, vms, err := r.idleMembers(ctx, s)
-		if err != nil {
-			return err
-		}
-		if s.NeedsRevert {
-			return fmt.Errorf("the range is dirty until labctl revert passes: %s", s.Dirty)
-		}
-		name := cmp.Or(r.reverted(vms)[0].config["parent"], Baseline)
-		if err := whole(vms, name, r.shape(vms)); err != nil {
-			return s.conclude(err)
-		}
-		err = r.checkAll(ctx, vms, expected{snapshot: name})
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		}
-		return s.conclude(err)
-	})
-}
-
-// checkAll asks Proxmox about each VM while the software checks its guest.
-func (r *Range) checkAll(ctx context.Context, vms []*vm, want expected) error {
-	if err := r.awaitFirewall(ctx); err != nil {
-		return err
-	}
-	publicKey := r.publicKey()
-	return each(vms, func(v *vm) error {
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		guest, seen := make(chan error), *v
-		go func() { guest <- r.checkGuest(ctx, &seen, want) }()
-		err := cmp.Or(r.checkVM(ctx, v, publicKey), r.checkFence(ctx, v))
-		if at := v.config["parent"]; err == nil && at != want.snapshot && !r.persistent(v) {
-			err = fmt.Errorf("snapshot: the VM runs from %s, not %s", cmp.Or(at, "none"), want.snapshot)
-		}
-		if err != nil {
-			cancel()
-		}
-		if err := cmp.Or(err, <-guest); err != nil || want.marker == "" {
-			return err
-		}
-		return v.awaitUnlocked(ctx) // last, since the cleanup takes a moment to start
-	})
-}
-
-// checkVM fails unless the VM runs, unlocked, with its declared settings.
-func (r *Range) checkVM(ctx context.Context, v *vm, publicKey string) error {
-	if err := pve.Retry(ctx, func() error { return v.writable(ctx) }); err != nil {
-		return err
-	}
-	if v.isolated() {
-		return errors.New("network: the host is isolated; labctl release or labctl revert ends that")
-	}
-	if found := r.differences(v.config, v.mark, publicKey); len(found) > 0 {
-		return fmt.Errorf("settings: %s", strings.Join(found, "; "))
-	}
-	power, err := v.State(ctx)
-	if err == nil && power != pve.Running {
-		return fmt.Errorf("power: the VM is %s", power)
-	}
-	return err
-}
-
-// checkGuest runs the software's checks. A guest that has just booted gets time to pass them.
-func (r *Range) checkGuest(ctx context.Context, v *vm, want expected) error {
-	defer v.phase(ctx, "checking")()
-	m, err := r.machine(v)
-	if err != nil {
-		return err
-	}
-	if want.stale != nil && !r.persistent(v) {
-		return pve.Retry(ctx, func() error { return want.stale.ResumeAndCheck(ctx, m, want.marker) })
-	}
-	for start := time.Now(); ; {
-		err := r.software.Check(ctx, m, want.marker)
-		if err == nil || !want.booted || time.Since(start) > serviceTimeout || wait.For(ctx, time.Second) != nil {
-			return err
-		}
-	}
 }

@@ -3,6 +3,7 @@ package provision
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"strings"
 	"sync"
@@ -63,6 +64,50 @@ func TestARollbackThatDoesNothingIsCaughtByTheMarker(t *testing.T) {
 			return node.Fault{}
 		})
 		w.refuses(revert(""), "ws01:", "marker")
+	})
+}
+
+func TestWhatBreaksWhileOthersRollBackFailsTheRevert(t *testing.T) {
+	for want, spoil := range map[string]func(*world, int){
+		"gw: settings: memory is 64": func(w *world, id int) { w.SetConfig(id, "memory", "64") },
+		"gw: power: the VM is stopped": func(w *world, id int) {
+			w.Client().Do(fmt.Sprint("POST ", id, "/status/stop"), nil)
+		},
+		"this range's mark": func(w *world, id int) {
+			w.SetConfig(id, "description", "taken over by a person")
+			w.SetConfig(id, "name", "theirs")
+		},
+	} {
+		simulate(t, node.Config{}, func(w *world) {
+			w.do(up)
+			first, last := w.vm("gw").ID, w.vm("ws01").ID
+			w.faults(func(r node.Request) (f node.Fault) {
+				if rollbacks(r) && r.VMID == last {
+					f.Delay = time.Minute
+				}
+				return f
+			})
+			var spoilt *node.VM
+			time.AfterFunc(30*time.Second, func() { spoil(w, first); spoilt = w.VM(first) })
+			w.refuses(revert(""), "dirty", want)
+			w.equal("its config afterwards", w.VM(first).Config, spoilt.Config)
+		})
+	}
+}
+
+func TestTheLastWriteOfARevertLeavesAForeignVMAlone(t *testing.T) {
+	simulate(t, node.Config{}, func(w *world) {
+		w.do(up)
+		id := w.vm("gw").ID
+		w.faults(func(r node.Request) node.Fault {
+			if r.Method == "PUT" && r.VMID == id {
+				w.SetConfig(id, "description", "taken over by a person")
+				w.SetConfig(id, "name", "theirs")
+			}
+			return node.Fault{}
+		})
+		w.refuses(revert(""), "dirty", "this range's mark")
+		w.equal("its name", w.VM(id).Config["name"], "theirs")
 	})
 }
 

@@ -105,7 +105,7 @@ func readSnapshots(ctx context.Context, vms []*vm) error {
 }
 
 func (v *vm) readSnapshots(ctx context.Context) (err error) {
-	if v.snapshots, err = v.Snapshots(ctx); err != nil {
+	if v.snapshots, v.running, err = v.Snapshots(ctx); err != nil {
 		return fmt.Errorf("listing the snapshots: %w", err)
 	}
 	return nil

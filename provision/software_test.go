@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -43,12 +44,18 @@ func play(g *nodetest.Guest, args []string, stdin []byte) nodetest.Result {
 	case "cat":
 		return nodetest.Result{Stdout: string(stdin)}
 	case "sh":
+		if slices.Contains(args, checkScript) {
+			if _, found := g.Files[args[4]]; found {
+				return nodetest.Result{Status: 1}
+			}
+			return play(g, []string{"date", last}, nil)
+		}
 		return nodetest.Result{Signal: 9, Stdout: "caf\u00e9\xff", Polls: 2}
 	}
 	return nodetest.Result{}
 }
 
-// dies is the command that play takes any shell script for.
+// dies is the command that play takes any other shell script for.
 var dies = []string{"sh", "-c", `printf 'caf\303\251\377'; kill -9 $$`}
 
 func ask(ctx context.Context, m Machine, args ...string) error {
@@ -94,24 +101,27 @@ func (p *playedGuests) Resume(ctx context.Context, m Machine) error {
 }
 
 func (p *playedGuests) ResumeAndCheck(ctx context.Context, m Machine, marker string) error {
-	if err := p.Resume(ctx, m); err != nil {
-		return err
-	}
-	return p.Check(ctx, m, marker)
+	return p.check(ctx, m, marker, fmt.Sprint("@", time.Now().Unix()))
 }
 
 func (p *playedGuests) Check(ctx context.Context, m Machine, marker string) error {
+	return p.check(ctx, m, marker, "")
+}
+
+// checkScript fails if the file $1 exists. It sets the clock to $2, if that is given, and prints it.
+const checkScript = `test ! -e "$1" && date ${2:+-s "$2"} +%s`
+
+// check takes one command, as labctl's own software does in a Linux guest.
+func (p *playedGuests) check(ctx context.Context, m Machine, marker, clock string) error {
 	time.Sleep(p.checkTime)
 	if check := p.broken[m.Host().Name]; check != "" {
 		return errors.New(check)
 	}
-	if marker != "" {
-		if found, err := exists(ctx, m, "/marker"+marker); found || err != nil {
-			return cmp.Or(err, errors.New("marker: it is still there"))
-		}
-	}
 	const slack = 30 * time.Second // wide, since a real guest on a busy machine is slow to set its clock
-	result, err := m.Agent(ctx, Command{Args: []string{"date", "+%s"}})
+	result, err := m.Agent(ctx, Command{Args: []string{"sh", "-c", checkScript, "check", "/marker" + marker, clock}})
+	if result.Status != 0 {
+		return errors.New("marker: it is still there")
+	}
 	seconds, _ := strconv.ParseInt(strings.TrimSpace(string(result.Stdout)), 10, 64)
 	if err == nil && time.Since(time.Unix(seconds, 0)).Abs() > slack {
 		return errors.New("clock: it is off")

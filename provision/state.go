@@ -38,6 +38,8 @@ type state struct {
 	NeedsRevert bool `json:"needs_revert,omitempty"`
 	// Played is set from the start of an epoch until something sets out to undo it.
 	Played bool `json:"played,omitempty"`
+	// StopSeconds is how long ahead of its rollback a VM is stopped, if it is: see [Range.stopAhead].
+	StopSeconds int `json:"stop_seconds,omitempty"`
 	// Fabric holds the module's outputs.
 	Fabric map[string]string `json:"fabric,omitempty"`
 

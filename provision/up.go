@@ -90,6 +90,9 @@ func (r *Range) rebuild(ctx context.Context, s *state, p *plan) error {
 		return err
 	}
 	var started sync.Map
+	if err := r.claimAll(ctx, s, p, &started); err != nil { // the plan is the first round
+		return err
+	}
 	vms, err := r.populate(ctx, s, &started)
 	if err != nil {
 		return err
@@ -206,10 +209,12 @@ func (r *Range) configure(ctx context.Context, s *state, p *plan, vms []*vm, hel
 	if err := r.applyRoles(ctx, s, p, vms, all, p.roles.Without(held.Roles, changed)); err != nil {
 		return err
 	}
-	if err := each(vms, func(v *vm) error { return r.resume(ctx, v) }); err != nil {
+	want := expected{booted: true, stale: r.staleChecker(vms)}
+	unset := slices.DeleteFunc(slices.Clone(vms), func(v *vm) bool { return want.stale != nil && !r.persistent(v) })
+	if err := each(unset, func(v *vm) error { return r.resume(ctx, v) }); err != nil {
 		return err
 	}
-	return each(vms, func(v *vm) error { return r.checkGuest(ctx, v, expected{booted: true}) })
+	return each(vms, func(v *vm) error { return r.checkGuest(ctx, v, want) })
 }
 
 // retire tells the guests that were kept about the hosts that were not.

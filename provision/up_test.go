@@ -225,6 +225,8 @@ func TestEveryWriteFollowsALookAtTheMark(t *testing.T) {
 		for _, r := range w.Requests() {
 			if !r.Writes() {
 				looked[r.VMID] = looked[r.VMID] || strings.HasSuffix(r.Route, "/config")
+			} else if r.Params.Has("digest") { // Proxmox refuses it unless the config, with its mark, is as it was read
+				looked[r.VMID] = false
 			} else if !clones(r) && !strings.HasSuffix(r.Route, "/ping") {
 				w.equal(r.Method+" "+r.Path+" follows a look", looked[r.VMID], true)
 				looked[r.VMID] = false

@@ -169,6 +169,9 @@ func unrouted(err error) bool {
 	return errors.As(err, &reply) && reply.StatusCode == http.StatusNotImplemented
 }
 
+// LockHeld reports whether a write gave up waiting for a VM's lock file.
+func LockHeld(err error) bool { return says(err, "can't lock file '/var/lock/qemu-server/") }
+
 // Gone reports whether err means that the VM is not on the node.
 func Gone(err error) bool { return says(err, ".conf' does not exist") }
 

@@ -96,20 +96,23 @@ type Snapshot struct {
 	SnapTime, VMState         Number
 	// SnapState is set while the snapshot is being taken or deleted.
 	SnapState string
+	// Running is only in the entry that stands for the present.
+	Running Number
 }
 
-// Snapshots returns the VM's snapshots by name.
-func (v VM) Snapshots(ctx context.Context) (map[string]Snapshot, error) {
+// Snapshots returns the VM's snapshots by name, and whether its QEMU runs, paused or not.
+func (v VM) Snapshots(ctx context.Context) (_ map[string]Snapshot, running bool, _ error) {
 	var list []Snapshot
 	if err := v.client.get(ctx, v.path("/snapshot"), nil, &list); err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	byName := make(map[string]Snapshot, len(list))
 	for _, s := range list {
 		byName[s.Name] = s
 	}
+	running = byName["current"].Running != 0
 	delete(byName, "current")
-	return byName, nil
+	return byName, running, nil
 }
 
 // TakeSnapshot saves the disks and, if asked, the memory.

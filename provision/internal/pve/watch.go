@@ -185,6 +185,6 @@ func (w *watch) note(t *waiter, asked time.Time, stopped bool) {
 		w.soonest[t.kind] = min(asked.Sub(t.start), t.due.Sub(t.start)) * 4 / 5
 	default:
 		ran := t.running.Sub(t.start)
-		w.soonest[t.kind] = min(ran, cmp.Or(t.due.Sub(t.start)*21/20, ran))
+		w.soonest[t.kind] = min(ran, cmp.Or(t.due.Sub(t.start)*11/10, ran))
 	}
 }

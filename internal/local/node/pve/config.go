@@ -1,12 +1,25 @@
 package pve
 
 import (
+	"crypto/sha1"
+	"encoding/hex"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 )
 
-func (vm *VM) digest() string { return digest([]any{vm.Config, vm.Pending, len(vm.Snapshots)}) }
+// digest is that of the configuration's file, which also holds the snapshots.
+func (vm *VM) digest() string {
+	sum := sha1.New()
+	for _, section := range []map[string]string{vm.Config, vm.Pending} {
+		for _, key := range slices.Sorted(maps.Keys(section)) {
+			sum.Write([]byte(key + "\x00" + section[key] + "\x00"))
+		}
+		fmt.Fprintln(sum, len(vm.Snapshots))
+	}
+	return hex.EncodeToString(sum.Sum(nil))
+}
 
 func (c *call) checkDigest(vm *VM) error {
 	if want := c.get("digest"); want != "" && want != vm.digest() {

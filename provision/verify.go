@@ -1,0 +1,147 @@
+package provision
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"labctl.invalid/labctl.git/internal/base/wait"
+	"labctl.invalid/labctl.git/provision/internal/pve"
+)
+
+// serviceTimeout is how long the services of a guest that has just booted may take.
+const serviceTimeout = 3 * time.Minute
+
+// expected is what the checks look for.
+type expected struct {
+	snapshot string
+	marker   string // must be gone. Only a rollback comes with one
+	booted   bool   // the guests have just booted, and get time to pass
+	// stale, if set, checks all guests but the persistent ones, and sets their clocks first.
+	stale staleChecker
+}
+
+// staleChecker is [Software] that saves a round trip by doing Resume and Check in one.
+type staleChecker interface {
+	ResumeAndCheck(ctx context.Context, guest Machine, marker string) error
+}
+
+// staleChecker returns the software, if it can and may set these guests' clocks in their checks.
+func (r *Range) staleChecker(vms []*vm) staleChecker {
+	// Windows proves its trust with Kerberos, for which the controller's clock must be right first.
+	if slices.ContainsFunc(vms, func(v *vm) bool { return v.mark.OS.Windows() }) {
+		return nil
+	}
+	stale, _ := r.software.(staleChecker)
+	return stale
+}
+
+// Verify checks that every VM runs from the same whole snapshot with its
+// declared NICs and firewall, and that the software's checks pass. A failure
+// names the host and the check, and leaves the range dirty.
+func (r *Range) Verify(ctx context.Context) error {
+	return r.exclusively(ctx, func(s *state) error {
+		if err := s.sealed(); err != nil {
+			return err
+		}
+		_, vms, err := r.idleMembers(ctx, s)
+		if err != nil {
+			return err
+		}
+		if s.NeedsRevert {
+			return fmt.Errorf("the range is dirty until labctl revert passes: %s", s.Dirty)
+		}
+		name := cmp.Or(r.reverted(vms)[0].config["parent"], Baseline)
+		if err := whole(vms, name, r.shape(vms)); err != nil {
+			return s.conclude(err)
+		}
+		ready, publicKey := inBackground(func() error { return r.awaitFirewall(ctx) }), r.publicKey()
+		err = each(vms, func(v *vm) error { return r.checkHost(ctx, v, expected{snapshot: name}, publicKey, ready) })
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		return s.conclude(err)
+	})
+}
+
+// checkHost asks Proxmox about a VM while the software checks its guest. The
+// guest and its power are checked only once ready has returned.
+func (r *Range) checkHost(ctx context.Context, v *vm, want expected, publicKey string, ready func() error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	seen := *v
+	guest := inBackground(func() error {
+		if err := ready(); err != nil {
+			return err
+		}
+		return r.checkGuest(ctx, &seen, want)
+	})
+	err := cmp.Or(r.checkConfig(ctx, v, publicKey), r.checkFence(ctx, v), ready())
+	if err == nil {
+		err = v.checkPower(ctx)
+	}
+	if at := v.config["parent"]; err == nil && at != want.snapshot && !r.persistent(v) {
+		err = fmt.Errorf("snapshot: the VM runs from %s, not %s", cmp.Or(at, "none"), want.snapshot)
+	}
+	if err != nil {
+		cancel()
+	}
+	return cmp.Or(err, guest())
+}
+
+// checkVM fails unless the VM runs, unlocked, with its declared settings.
+func (r *Range) checkVM(ctx context.Context, v *vm, publicKey string) error {
+	if err := r.checkConfig(ctx, v, publicKey); err != nil {
+		return err
+	}
+	return v.checkPower(ctx)
+}
+
+func (r *Range) checkConfig(ctx context.Context, v *vm, publicKey string) error {
+	if err := pve.Retry(ctx, func() error { return v.writable(ctx) }); err != nil {
+		return err
+	}
+	return r.checkSettings(v, publicKey)
+}
+
+// checkSettings judges the config as it was last read.
+func (r *Range) checkSettings(v *vm, publicKey string) error {
+	if v.isolated() {
+		return errors.New("network: the host is isolated; labctl release or labctl revert ends that")
+	}
+	if found := r.differences(v.config, v.mark, publicKey); len(found) > 0 {
+		return fmt.Errorf("settings: %s", strings.Join(found, "; "))
+	}
+	return nil
+}
+
+func (v *vm) checkPower(ctx context.Context) error {
+	power, err := v.State(ctx)
+	if err == nil && power != pve.Running {
+		return fmt.Errorf("power: the VM is %s", power)
+	}
+	return err
+}
+
+// checkGuest runs the software's checks. A guest that has just booted gets time to pass them.
+func (r *Range) checkGuest(ctx context.Context, v *vm, want expected) error {
+	defer v.phase(ctx, "checking")()
+	m, err := r.machine(v)
+	if err != nil {
+		return err
+	}
+	for start := time.Now(); ; {
+		if want.stale != nil && !r.persistent(v) {
+			err = pve.Retry(ctx, func() error { return want.stale.ResumeAndCheck(ctx, m, want.marker) })
+		} else {
+			err = r.software.Check(ctx, m, want.marker)
+		}
+		if err == nil || !want.booted || time.Since(start) > serviceTimeout || wait.For(ctx, time.Second) != nil {
+			return err
+		}
+	}
+}
