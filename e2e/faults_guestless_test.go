@@ -81,7 +81,7 @@ func TestFaultsWithoutGuests(t *testing.T) {
 		}
 		_ = s.vms.Close() // for the controller to lock
 	}
-	f := &faultRun{T: t, bench: b, disk: o.Disk, between: 8 * time.Second}
+	f := &faultRun{T: t, bench: b, disk: o.Disk, between: 15 * time.Second}
 	f.controller = func() *exec.Cmd {
 		cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestFaultsWithoutGuests$", "-test.timeout=0")
 		cmd.Env = append(os.Environ(), orderVariable+"="+string(must(json.Marshal(o))(t)), "TMPDIR="+b.dir)

@@ -149,7 +149,7 @@ func (f *faultRun) start() (_ *exec.Cmd, exited chan error) {
 
 // defend plants a canary, isolates a host and reports. The fault of the moment may refuse any of it.
 func (f *faultRun) defend(in defender.Invitation) {
-	records := f.records(in.Epoch)
+	records := recordsIn(filepath.Join(f.out(), in.Epoch))
 	if len(records) == 0 {
 		f.Errorf("epoch %s invited its defender before it had a ledger", in.Epoch)
 		return
@@ -171,8 +171,9 @@ func (f *faultRun) defend(in defender.Invitation) {
 	}
 }
 
-func (f *faultRun) records(epoch string) (all []ledger.Record) {
-	data, _ := os.ReadFile(filepath.Join(f.out(), epoch, ledger.LedgerFile))
+// recordsIn returns the whole records of an epoch's ledger, if it has one.
+func recordsIn(dir string) (all []ledger.Record) {
+	data, _ := os.ReadFile(filepath.Join(dir, ledger.LedgerFile))
 	for line := range bytes.Lines(data) {
 		var record ledger.Record
 		if json.Unmarshal(line, &record) == nil {
@@ -187,7 +188,7 @@ func (f *faultRun) audit() map[string]int {
 	key := must(ledger.ControllerKey(home.At(f.home).Keys()))(f)
 	statuses, calls := map[string]int{}, 0
 	for _, plan := range must(ledger.OpenRun(f.out(), key))(f).Manifest().Epochs {
-		records := f.records(plan.Epoch)
+		records := recordsIn(filepath.Join(f.out(), plan.Epoch))
 		outcomes := slices.DeleteFunc(slices.Clone(records), func(r ledger.Record) bool { return r.Outcome == nil || strings.HasPrefix(r.Outcome.Error, "unknown") })
 		if calls += f.acknowledged[plan.Epoch]; len(outcomes) < f.acknowledged[plan.Epoch] {
 			f.Errorf("epoch %s acknowledged %d calls, and its ledger has %d", plan.Epoch, f.acknowledged[plan.Epoch], len(outcomes))

@@ -149,23 +149,27 @@ func TestCheckNamesWhatFailed(t *testing.T) {
 
 func TestCheckStaleSetsTheClockAgainOnlyIfItMust(t *testing.T) {
 	for _, c := range []struct {
-		first, later time.Duration // how far off the clock is after the first command, and after the others
+		off          time.Duration // the guest's clock, from the time that it was last given
+		first, later time.Duration // how long the first command takes to start, and the others
 		commands     int
 		want         string
 	}{
-		{0, 0, 1, ""},
-		{-1500 * time.Millisecond, 0, 3, ""},
-		{-time.Hour, -time.Hour, 3, "behind the controller's"},
-		{time.Hour, time.Hour, 3, "ahead of the controller's"},
+		{0, 0, 0, 1, ""},
+		{0, 5 * time.Second, 0, 2, ""},
+		{0, 5 * time.Second, 5 * time.Second, 6, "behind the controller's"},
+		{-time.Hour, 0, 0, 1, "behind the controller's"},
+		{time.Hour, 0, 0, 1, "ahead of the controller's"},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			r := newFakeRange(t, plantRange, nil)
+			r, given := newFakeRange(t, plantRange, nil), time.Now()
 			r.answer = func(sent call) remote.Result {
-				off := c.later
 				if sent.runs("check.sh") {
-					off = c.first
+					time.Sleep(c.first)
+				} else if strings.HasPrefix(sent.args[1], "--set") {
+					given = time.Now()
+					time.Sleep(c.later)
 				}
-				return remote.Result{Stdout: fmt.Appendln(nil, time.Now().Add(off).UnixNano())}
+				return remote.Result{Stdout: fmt.Appendln(nil, given.Add(c.off).UnixNano())}
 			}
 			err := r.CheckStale(t.Context(), r.all["ad1"], "ab")
 			if len(r.calls) != c.commands || (err == nil) != (c.want == "") || !strings.Contains(fmt.Sprint(err), c.want) {

@@ -34,19 +34,25 @@ func (g *Guests) Mark(ctx context.Context, m remote.Machine, marker string) erro
 
 // Resume sets the clock of a guest that has been rolled back or started.
 func (g *Guests) Resume(ctx context.Context, m remote.Machine) error {
+	_, err := g.setClock(ctx, m)
+	return err
+}
+
+// setClock reports whether it was quick enough for the clock to be right.
+func (g *Guests) setClock(ctx context.Context, m remote.Machine) (quick bool, _ error) {
 	sys := g.systemOf(m.Host())
 	// The clock ends up behind by at most the time that the call took, and the
 	// first call may have to wait for a connection.
 	for range 4 {
 		start := time.Now()
 		if err := sys.setClock(ctx, m, start); err != nil {
-			return fmt.Errorf("setting the clock: %w", err)
+			return false, fmt.Errorf("setting the clock: %w", err)
 		}
 		if time.Since(start) < clockTolerance/2 {
-			break
+			return true, nil
 		}
 	}
-	return nil
+	return false, nil
 }
 
 // Check fails, naming the check, unless a guest's clock is right, its services
@@ -57,7 +63,7 @@ func (g *Guests) Check(ctx context.Context, m remote.Machine, marker string) err
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	word := probe.New()
-	err := checkClock(func() (time.Time, error) { return g.systemOf(m.Host()).check(ctx, m, marker, word) })
+	_, err := checkClock(func() (time.Time, error) { return g.systemOf(m.Host()).check(ctx, m, marker, word) })
 	if err != nil {
 		return err
 	}
@@ -77,36 +83,34 @@ func (g *Guests) CheckStale(ctx context.Context, m remote.Machine, marker string
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
 	word := probe.New()
-	clock, err := sys.setClockAndCheck(ctx, m, marker, word)
+	clock, err := checkClock(func() (time.Time, error) { return sys.setClockAndCheck(ctx, m, marker, word) })
+	// The guest takes the time that it is given, but a command that was slow to start gave it one that had passed.
+	if err == nil && time.Since(clock) >= clockTolerance/2 {
+		var quick bool
+		if quick, err = g.setClock(ctx, m); err == nil && !quick {
+			_, err = checkClock(func() (time.Time, error) { return sys.readClock(ctx, m) })
+		}
+	}
 	if err != nil {
 		return err
-	}
-	// A command that was slow to start set a time that had passed.
-	if time.Since(clock).Abs() >= clockTolerance/2 {
-		if err := g.Resume(ctx, m); err != nil {
-			return err
-		}
-		if err := checkClock(func() (time.Time, error) { return sys.readClock(ctx, m) }); err != nil {
-			return err
-		}
 	}
 	return g.checkReach(ctx, m, word)
 }
 
 // checkClock fails if read does, or if the time that it returns is wrong.
-func checkClock(read func() (time.Time, error)) error {
+func checkClock(read func() (time.Time, error)) (time.Time, error) {
 	start := time.Now()
 	clock, err := read()
 	if err != nil {
-		return err
+		return clock, err
 	}
 	if behind := start.Sub(clock); behind > clockTolerance {
-		return fmt.Errorf("clock: %s behind the controller's", behind.Round(time.Second))
+		return clock, fmt.Errorf("clock: %s behind the controller's", behind.Round(time.Second))
 	}
 	if ahead := time.Until(clock); ahead > clockTolerance {
-		return fmt.Errorf("clock: %s ahead of the controller's", ahead.Round(time.Second))
+		return clock, fmt.Errorf("clock: %s ahead of the controller's", ahead.Round(time.Second))
 	}
-	return nil
+	return clock, nil
 }
 
 // checkReach checks what a guest must reach, and what it must not. A program in it has just been started with word.

@@ -58,6 +58,9 @@ type Epoch struct {
 	err         error // set before done is closed
 	rangeFailed bool  // likewise
 
+	// tidying writes the recording and drops the indices, beside the revert.
+	tidying sync.WaitGroup
+
 	mu      sync.Mutex
 	status  Status
 	changed chan struct{}
@@ -167,6 +170,7 @@ func (e *Epoch) run(ctx context.Context, verified bool) (err error) {
 	}
 	e.update(func(s *Status) { s.Phase = Reverting })
 	outcome, dirty := revert(ctx, e.lab)
+	e.tidying.Wait()
 	// A ledger that lacks its failure or its revert stays unsealed, and cannot be scored.
 	if err = errors.Join(err, e.record(outcome)); err == nil {
 		err = e.ledger.Seal()

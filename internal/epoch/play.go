@@ -72,7 +72,10 @@ func (e *Epoch) play(ctx context.Context) error {
 		hostile:  newActor(), staff: hireStaff(e.setup, newActor),
 	}
 	p.evidence = &evidence{epoch: e, telemetry: telemetry, machines: machines, times: map[string]time.Time{}}
-	defer p.evidence.close(ctx)
+	defer e.tidying.Go(func() {
+		p.keepRecording(ctx)
+		p.evidence.close(ctx)
+	})
 	defer p.hostile.Close()
 	for _, w := range p.staff {
 		defer w.actor.Close()
@@ -88,7 +91,6 @@ func (e *Epoch) play(ctx context.Context) error {
 	if p.gate, err = gateway.New(config); err != nil {
 		return err
 	}
-	defer p.keepRecording(ctx)
 	defer p.gate.Close()
 	p.evidence.gate = p.gate
 	if err := p.open(ctx); err != nil {

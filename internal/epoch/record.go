@@ -69,7 +69,7 @@ func (a *acts) take(ctx context.Context, hostile bool, do func(context.Context) 
 // keepRecording writes the epoch's recording once play is over. No score depends on it, so a failure is only noted.
 func (p *play) keepRecording(ctx context.Context) {
 	stored, ok := p.evidence.telemetry.(Stored)
-	if !ok {
+	if !ok || p.gate == nil {
 		return
 	}
 	limited, cancel := context.WithTimeout(context.WithoutCancel(ctx), recordTimeout)
