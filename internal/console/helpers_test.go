@@ -42,6 +42,7 @@ type site struct {
 	dir   string
 	Range *epochtest.Range
 	edits []func(*inventory.Scenario)
+	wraps epoch.Range // stands in for Range, if set
 
 	cookie   string // its name, if that is not the demo range's
 	links    *console.Links
@@ -85,6 +86,7 @@ func (s *site) serve(address string) {
 	s.server.Start()
 
 	lab := s.Range.Lab()
+	lab.Range = cmp.Or(s.wraps, lab.Range)
 	watch := lab.Watch
 	lab.Watch = func(ctx context.Context, id string) (epoch.Telemetry, error) {
 		inner, err := watch(ctx, id)

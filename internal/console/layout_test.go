@@ -1,6 +1,7 @@
 package console_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strings"
@@ -10,8 +11,10 @@ import (
 
 	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/console"
+	"labctl.invalid/labctl.git/internal/epoch"
 	"labctl.invalid/labctl.git/internal/telemetry/detect"
 	"labctl.invalid/labctl.git/internal/testutil/browsertest"
+	"labctl.invalid/labctl.git/internal/testutil/epochtest"
 	"labctl.invalid/labctl.git/internal/testutil/gatewaytest"
 )
 
@@ -19,10 +22,18 @@ import (
 const misfits = `[...document.querySelectorAll(".panel, dialog, header, .approval, .items")].filter((e) => e.scrollWidth > e.clientWidth + 1)
 	.concat([...document.querySelectorAll("td.long > div, span.grow:not(:empty)")].filter((e) => e.checkVisibility() && e.clientWidth < 80)).map((e) => e.innerText.slice(0, 60)).join("\n")`
 
+// overPressure is a range whose boiler is unsafe at a safe temperature.
+type overPressure struct{ *epochtest.Range }
+
+func (overPressure) Plant(context.Context) (epoch.Plant, error) {
+	return epoch.Plant{Level: 71.26, Setpoint: 75, Unsafe: true, View: true}, nil
+}
+
 func TestEveryViewFitsWithLongNames(t *testing.T) {
 	long, name := strings.Repeat("Wide", 30), strings.Repeat("W", 40)
 	s := newSite(t)
 	s.Range.Spec.HostsThat(catalog.RunsProcess)[0].Plant = "boiler"
+	s.wraps = overPressure{s.Range}
 	s.restart()
 	s.start("supervised")
 	s.add(gatewaytest.Incident()...)
@@ -50,7 +61,7 @@ func TestEveryViewFitsWithLongNames(t *testing.T) {
 		}
 	}
 	page.See(".approval", "ws01")
-	page.See("main", "Temperature50.0 °C")
+	page.See("main", "Temperature71.3 °CSetpoint75 °CPlantunsafe Another value")
 	page.See("main", "safe from 20 to 80")
 	look("range")
 	openAlert(page, long)
