@@ -102,4 +102,6 @@ func TestAPersonPlaysTheIntruderOnOneRange(t *testing.T) {
 	inEveryWindow(page, "intruder-blocked")
 	analyst.expect("POST /api/tools/submit_report", `{"summary_json": {}}`, http.StatusOK, "")
 	page.See("#move", "did not reach its objective")
+	page.Eval(fmt.Sprintf("fetch(%q)", room.invite(1, "Max", "intruder").link()))
+	page.See("#connection", "opened the link of Max")
 }

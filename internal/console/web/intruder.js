@@ -17,19 +17,19 @@ const timeLeft = h("span", { class: "number", id: "time-left" });
 const played = panel("Your steps", steps);
 const page = h("div", { class: "column narrow stack" }, h("section", { class: "panel stack" }, goal, move), played);
 
-/** The link that the page was opened with. The browser's other tabs may open another. */
-let link = "";
-const refresh = follow(() => `api/intruder?${new URLSearchParams({ link })}`, show);
+/** Whom the page was opened for. The browser's other tabs may open somebody else's link. */
+let person = "";
+const refresh = follow(() => `api/intruder?${new URLSearchParams({ person })}`, show);
 
 /** @type {(state: State, name: string, body?: object) => Promise<unknown>} */
 const send = (state, name, body = {}) =>
-  attempt(call("POST", `api/intruder/${name}?${new URLSearchParams({ link, epoch: state.epoch ?? "" })}`, body)).then(refresh);
+  attempt(call("POST", `api/intruder/${name}?${new URLSearchParams({ person, epoch: state.epoch ?? "" })}`, body)).then(refresh);
 
 /** @param {State} state */
 function show(state) {
   if (!page.isConnected) fill(byId("view"), page);
   const { me, range, phase, epoch, title, objective, won, stalled, paused, away, question } = state;
-  link = me.id;
+  person = me.name;
   byId("me").textContent = `${me.name} on ${range}`;
   timeLeft.textContent = duration(state.seconds_left ?? 0);
   [goal.hidden, played.hidden] = [!epoch, !epoch];
