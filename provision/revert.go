@@ -118,13 +118,13 @@ func (r *restoration) run(ctx context.Context, vms []*vm) error {
 	var away sync.WaitGroup
 	var failed, met atomic.Bool
 	away.Add(len(vms))
-	allBack := inBackground(func() error {
+	checks := r.inspect(ctx, vms, r.expected, func() error {
 		if away.Wait(); failed.Load() {
 			return errOthersFailed
 		}
-		return r.awaitFirewall(ctx)
+		return nil
 	})
-	delays, publicKey := r.stagger(vms), r.publicKey()
+	delays := r.stagger(vms)
 	err := each(vms, func(v *vm) error {
 		err := wait.For(ctx, delays[v])
 		if err == nil {
@@ -135,12 +135,12 @@ func (r *restoration) run(ctx context.Context, vms []*vm) error {
 		if away.Done(); err != nil {
 			return err
 		}
-		if err := r.checkHost(ctx, v, r.expected, publicKey, allBack); errors.Is(err, errOthersFailed) {
+		if err := checks.checkHost(ctx, v); errors.Is(err, errOthersFailed) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		return r.awaitUnlocked(ctx, v, publicKey, &met) // last, since the cleanup takes a moment to start
+		return r.awaitUnlocked(ctx, v, checks.publicKey, &met) // last, since the cleanup takes a moment to start
 	})
 	if met.Load() {
 		r.state.lengthenStop(ctx)

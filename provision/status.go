@@ -68,8 +68,9 @@ func (r *Range) Status(ctx context.Context) (Status, error) {
 		}
 	}
 	vms := slices.Collect(maps.Keys(rows))
+	power := r.listPower(ctx, vms)
 	err = each(vms, func(v *vm) (err error) {
-		if rows[v].State, err = v.State(ctx); err == nil {
+		if rows[v].State, err = power.of(ctx, v); err == nil {
 			err = v.readSnapshots(ctx)
 		}
 		if pve.Gone(err) { // a writer has just removed it

@@ -160,10 +160,12 @@ func (r *Range) bringUp(ctx context.Context, vms []*vm, started *sync.Map) (map[
 		mu.Lock()
 		restarted[v.mark.Host] = changed
 		mu.Unlock()
-		if _, runs := started.Load(v.ID); changed || !runs {
+		if booted, runs := started.Load(v.ID); changed || !runs {
 			if err := r.launch(ctx, v); err != nil {
 				return err
 			}
+		} else if booted == true {
+			return nil
 		}
 		return r.awaitBoot(ctx, v)
 	})

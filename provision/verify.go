@@ -59,8 +59,8 @@ func (r *Range) Verify(ctx context.Context) error {
 		if err := whole(vms, name, r.shape(vms)); err != nil {
 			return s.conclude(err)
 		}
-		ready, publicKey := inBackground(func() error { return r.awaitFirewall(ctx) }), r.publicKey()
-		err = each(vms, func(v *vm) error { return r.checkHost(ctx, v, expected{snapshot: name}, publicKey, ready) })
+		checks := r.inspect(ctx, vms, expected{snapshot: name}, func() error { return nil })
+		err = each(vms, func(v *vm) error { return checks.checkHost(ctx, v) })
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
@@ -68,24 +68,52 @@ func (r *Range) Verify(ctx context.Context) error {
 	})
 }
 
-// checkHost asks Proxmox about a VM while the software checks its guest. The
-// guest and its power are checked only once ready has returned.
-func (r *Range) checkHost(ctx context.Context, v *vm, want expected, publicKey string, ready func() error) error {
+// inspection is one round of checks on all hosts.
+type inspection struct {
+	*Range
+	want      expected
+	publicKey string
+	// ready returns once the guests and their power may be checked, and powerRead once power is set.
+	ready, powerRead func() error
+	power            powerStates
+}
+
+// inspect prepares checks that look at the guests and their power only after back has returned.
+func (r *Range) inspect(ctx context.Context, vms []*vm, want expected, back func() error) *inspection {
+	in := &inspection{Range: r, want: want, publicKey: r.publicKey()}
+	in.ready = inBackground(func() error {
+		if err := back(); err != nil {
+			return err
+		}
+		return r.awaitFirewall(ctx)
+	})
+	in.powerRead = inBackground(func() error {
+		err := in.ready()
+		if err == nil {
+			in.power = r.listPower(ctx, vms)
+		}
+		return err
+	})
+	return in
+}
+
+// checkHost asks Proxmox about a VM while the software checks its guest.
+func (r *inspection) checkHost(ctx context.Context, v *vm) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	seen := *v
 	guest := inBackground(func() error {
-		if err := ready(); err != nil {
+		if err := r.ready(); err != nil {
 			return err
 		}
-		return r.checkGuest(ctx, &seen, want)
+		return r.checkGuest(ctx, &seen, r.want)
 	})
-	err := cmp.Or(r.checkConfig(ctx, v, publicKey), r.checkFence(ctx, v), ready())
+	err := cmp.Or(r.checkConfig(ctx, v, r.publicKey), r.checkFence(ctx, v), r.powerRead())
 	if err == nil {
-		err = v.checkPower(ctx)
+		err = r.power.check(ctx, v)
 	}
-	if at := v.config["parent"]; err == nil && at != want.snapshot && !r.persistent(v) {
-		err = fmt.Errorf("snapshot: the VM runs from %s, not %s", cmp.Or(at, "none"), want.snapshot)
+	if at := v.config["parent"]; err == nil && at != r.want.snapshot && !r.persistent(v) {
+		err = fmt.Errorf("snapshot: the VM runs from %s, not %s", cmp.Or(at, "none"), r.want.snapshot)
 	}
 	if err != nil {
 		cancel()
@@ -98,7 +126,7 @@ func (r *Range) checkVM(ctx context.Context, v *vm, publicKey string) error {
 	if err := r.checkConfig(ctx, v, publicKey); err != nil {
 		return err
 	}
-	return v.checkPower(ctx)
+	return powerStates{}.check(ctx, v)
 }
 
 func (r *Range) checkConfig(ctx context.Context, v *vm, publicKey string) error {
@@ -117,14 +145,6 @@ func (r *Range) checkSettings(v *vm, publicKey string) error {
 		return fmt.Errorf("settings: %s", strings.Join(found, "; "))
 	}
 	return nil
-}
-
-func (v *vm) checkPower(ctx context.Context) error {
-	power, err := v.State(ctx)
-	if err == nil && power != pve.Running {
-		return fmt.Errorf("power: the VM is %s", power)
-	}
-	return err
 }
 
 // checkGuest runs the software's checks. A guest that has just booted gets time to pass them.

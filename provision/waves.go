@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"labctl.invalid/labctl.git/provision/internal/pve"
 )
@@ -17,11 +16,12 @@ import (
 type waves struct {
 	r *Range
 	s *state
-	// cloned takes the ID of each VM whose clone has ended, and over is set after the last.
+	// cloned takes the ID of each VM whose clone has ended, and over ends after the last.
 	cloned chan int
-	over   atomic.Bool
+	over   context.Context
+	end    context.CancelFunc
 	work   sync.WaitGroup
-	// started gets the IDs of the VMs that run, equipped and confined.
+	// started gets the IDs of the VMs that run, equipped and confined, each with whether it has booted too.
 	started *sync.Map
 }
 
@@ -29,6 +29,7 @@ type waves struct {
 // the nodes can start at once, which is all of a small range.
 func (r *Range) startInWaves(ctx context.Context, s *state, slots []*slot, started *sync.Map) *waves {
 	w := &waves{r: r, s: s, cloned: make(chan int, len(slots)), started: started}
+	w.over, w.end = context.WithCancel(ctx)
 	left, nodes := 0, map[string]bool{}
 	for _, sl := range slots {
 		if sl.vm == nil {
@@ -39,7 +40,7 @@ func (r *Range) startInWaves(ctx context.Context, s *state, slots []*slot, start
 		var wave []int
 		earlier := map[int]bool{}
 		for id := range w.cloned {
-			if wave = append(wave, id); left <= len(nodes)*r.site().Parallel.Node || len(wave) < left/2 || w.over.Load() {
+			if wave = append(wave, id); left <= len(nodes)*r.site().Parallel.Node || len(wave) < left/2 || w.over.Err() != nil {
 				continue
 			}
 			for _, v := range w.unrivalled(ctx, earlier) {
@@ -54,9 +55,9 @@ func (r *Range) startInWaves(ctx context.Context, s *state, slots []*slot, start
 	return w
 }
 
-// finish lets no more VMs begin, and waits for those that have.
+// finish lets no more VMs begin, and waits until those that have are started.
 func (w *waves) finish() {
-	w.over.Store(true)
+	w.end()
 	close(w.cloned)
 	w.work.Wait()
 }
@@ -82,17 +83,16 @@ func (w *waves) unrivalled(ctx context.Context, earlier map[int]bool) []*vm {
 // start leaves the clones their places on the node.
 func (w *waves) start(ctx context.Context, v *vm) {
 	limits := w.r.site().Parallel
-	_ = w.r.limited(ctx, "waves "+v.Node, limits.Node-limits.Storage, func() error {
-		if w.over.Load() {
-			return nil
+	err := w.r.limited(ctx, "waves "+v.Node, limits.Node-limits.Storage, func() error {
+		if err := w.over.Err(); err != nil {
+			return err
 		}
-		_, err := w.r.equip(ctx, v, w.r.publicKey())
-		if err == nil {
-			err = w.r.launch(ctx, v)
+		if _, err := w.r.equip(ctx, v, w.r.publicKey()); err != nil {
+			return err
 		}
-		if err == nil {
-			w.started.Store(v.ID, true)
-		}
-		return err
+		return w.r.launch(ctx, v)
 	})
+	if err == nil {
+		w.started.Store(v.ID, w.r.awaitBoot(w.over, v) == nil)
+	}
 }

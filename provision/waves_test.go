@@ -8,6 +8,7 @@ import (
 	"time"
 
 	node "labctl.invalid/labctl.git/internal/local/node/pve"
+	"labctl.invalid/labctl.git/internal/testutil/nodetest"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -65,6 +66,37 @@ func TestAWaveConnectsNothingToAVLANThatAnotherTookMeanwhile(t *testing.T) {
 		})
 		w.equal("early starts", w.earlyStarts(), 0)
 		w.do(verify)
+	})
+}
+
+func TestAWaveIsNotHeldUpByItsGuestsBoot(t *testing.T) {
+	simulateWith(t, nodetest.Options{Config: node.Config{Latency: secondTasks}, AgentDelay: time.Minute}, func(w *world) {
+		w.crowd()
+		if took := w.elapsed(up); took > 85*time.Second {
+			w.Errorf("10 s of clones, a minute's boot and 5 s of snapshots took %s", took)
+		}
+		w.converged()
+	})
+}
+
+func TestManyVMsPowerComesFromTheirNode(t *testing.T) {
+	simulate(t, node.Config{}, func(w *world) {
+		w.crowd()
+		w.do(up)
+		w.Client().Do(fmt.Sprint("POST ", w.vm("ws01").ID, "/status/stop"), nil) // the list of resources still says that it runs
+		asksOne := func(r node.Request) bool { return strings.HasSuffix(r.Route, "/status/current") }
+		look := func() {
+			w.equal("state", w.status().Hosts[1].State, "stopped")
+			w.refuses(verify, "ws01: power: the VM is stopped")
+		}
+		w.equal("VMs asked", w.count(asksOne, look), 0)
+		w.faults(func(r node.Request) (f node.Fault) {
+			if r.Params.Has("full") {
+				f.Status = 400
+			}
+			return f
+		})
+		w.equal("VMs asked without the node's list", w.count(asksOne, look), 2*len(w.spec.Hosts))
 	})
 }
 

@@ -49,14 +49,37 @@ const (
 	Paused  = "paused"
 )
 
+type vmStatus struct {
+	VMID              Number
+	Status, QMPStatus string
+}
+
+func (s vmStatus) state() string {
+	if s.Status == Running && s.QMPStatus != "" {
+		return s.QMPStatus
+	}
+	return s.Status
+}
+
 // State returns whether the VM runs.
 func (v VM) State(ctx context.Context) (string, error) {
-	var status struct{ Status, QMPStatus string }
+	var status vmStatus
 	err := v.client.get(ctx, v.path("/status/current"), nil, &status)
-	if status.Status == Running && status.QMPStatus != "" {
-		return status.QMPStatus, err
+	return status.state(), err
+}
+
+// States is [VM.State] for all of a node's VMs, by ID. Unlike those of
+// [Client.Resources] they are current, since the node asks each QEMU.
+func (c *Client) States(ctx context.Context, node string) (map[int]string, error) {
+	var list []vmStatus
+	if err := c.get(ctx, nodePath(node, "/qemu"), Params{"full": 1}, &list); err != nil {
+		return nil, err
 	}
-	return status.Status, err
+	states := make(map[int]string, len(list))
+	for _, status := range list {
+		states[int(status.VMID)] = status.state()
+	}
+	return states, nil
 }
 
 // Power starts, resumes, stops or shuts down the VM.

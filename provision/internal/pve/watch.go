@@ -11,13 +11,16 @@ import (
 	"time"
 )
 
-// longestPoll is the longest that the end of a task goes unnoticed.
-const longestPoll = 2 * time.Second
+// The bounds of the time between two polls.
+const (
+	shortestPoll = 15 * time.Millisecond
+	longestPoll  = 2 * time.Second
+)
 
 // pollPause is a twentieth of the time waited so far, so what is quick is
 // noticed at once and what is slow costs few requests.
 func pollPause(start time.Time) time.Duration {
-	return min(max(time.Since(start)/20, 15*time.Millisecond), longestPoll)
+	return min(max(time.Since(start)/20, shortestPoll), longestPoll)
 }
 
 // watch lets all who wait for one node's tasks share their polls.
@@ -127,9 +130,12 @@ func (w *watch) turn(t *waiter) (pause time.Duration, list bool) {
 		<-t.unlisted
 		return 0, false
 	}
-	next, now := t.due, time.Now()
+	next, now, interval := t.due, time.Now(), pollPause(t.start)
+	if len(w.waiters) > 2 { // a poll that serves many can be afforded more often
+		interval = max(interval*2/3, shortestPoll)
+	}
 	if !t.running.IsZero() {
-		next = later(next, t.running.Add(pollPause(t.start)))
+		next = later(next, t.running.Add(interval))
 	}
 	if pause = min(next.Sub(now), longestPoll-now.Sub(later(t.start, t.running))); pause > 0 {
 		return pause, false
@@ -141,9 +147,9 @@ func (w *watch) turn(t *waiter) (pause time.Duration, list bool) {
 	case !list:
 		return 0, false
 	case w.listing:
-		return pollPause(t.start), false
+		return interval, false
 	}
-	if pause = pollPause(t.start) - now.Sub(w.listed); pause > 0 {
+	if pause = interval - now.Sub(w.listed); pause > 0 {
 		return pause, false
 	}
 	w.listed, w.listing = now, true

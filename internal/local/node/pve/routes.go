@@ -82,7 +82,7 @@ var routes = []*route{
 	on("GET /cluster/options", "", auditAll, (*call).clusterOptions),
 	on("GET /cluster/sdn/vnets", "running:bool", "", (*call).listVNets),
 	on("GET /nodes", "", "", (*call).listNodes),
-	on("GET /nodes/{node}/qemu", "", "", (*call).listVMs),
+	on("GET /nodes/{node}/qemu", "full:bool", "", (*call).listVMs),
 	on("GET /nodes/{node}/network", "type", "", (*call).listBridges),
 
 	on("GET /pools", "", "", (*call).listPools),

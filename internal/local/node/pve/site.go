@@ -77,7 +77,11 @@ func (c *call) listVMs() (any, error) {
 	list := []object{}
 	for _, vm := range c.sortedVMs() {
 		if vm.Node == c.get("node") && c.may(vmPath(vm.ID), "VM.Audit") {
-			list = append(list, c.describeVM(vm))
+			entry := c.describeVM(vm)
+			if c.flag("full") {
+				entry["qmpstatus"] = entry["status"]
+			}
+			list = append(list, entry)
 		}
 	}
 	return list, nil
