@@ -55,6 +55,7 @@ func (r *Range) Doctor(ctx context.Context) []Finding {
 		e.templates()
 		e.bridges(ctx)
 		e.privileges(ctx)
+		e.desktop(ctx)
 		e.storage()
 		e.room()
 		e.firewall(ctx)

@@ -164,7 +164,7 @@ func (r *Range) importDisk(ctx context.Context, c *cluster, node string, m mark,
 	}
 	params := pve.Params{
 		"name": m.Template, "description": m.String(),
-		"ostype": "l26", "cpu": "x86-64-v2-AES", "cores": 1, "memory": "512", "agent": "1", "serial0": "socket",
+		"ostype": "l26", "cpu": "x86-64-v2-AES", "cores": 1, "memory": "512", "agent": "1", "serial0": "socket", "vga": "std",
 		"scsihw": "virtio-scsi-pci", "scsi0": disk, "scsi1": site.Storage + ":cloudinit", "boot": "order=scsi0",
 	}
 	if pool := r.templatePool(); pool != "" {

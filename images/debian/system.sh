@@ -7,7 +7,7 @@ systemctl disable smbd nmbd winbind samba-ad-dc nftables auditd
 systemctl mask \
 	apt-daily.timer apt-daily-upgrade.timer dpkg-db-backup.timer \
 	e2scrub_all.timer e2scrub_reap.service fstrim.timer systemd-tmpfiles-clean.timer \
-	getty-static.service getty@tty1.service ldconfig.service \
+	getty-static.service ldconfig.service \
 	dev-hugepages.mount dev-mqueue.mount sys-fs-fuse-connections.mount \
 	sys-kernel-config.mount sys-kernel-debug.mount sys-kernel-tracing.mount \
 	proc-sys-fs-binfmt_misc.automount systemd-binfmt.service modprobe@.service \

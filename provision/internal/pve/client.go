@@ -44,7 +44,8 @@ type Params map[string]any
 
 // Client talks to one cluster. It is safe for concurrent use.
 type Client struct {
-	api *proxmox.Client
+	api     *proxmox.Client
+	sockets sockets
 
 	mu      sync.Mutex
 	nodes   map[string]*workers
@@ -69,7 +70,7 @@ func Origin(url string) string { return strings.TrimSuffix(strings.TrimRight(url
 
 // New returns a client for the API at url.
 func New(url, tokenID, secret string, transport http.RoundTripper) *Client {
-	return &Client{nodes: map[string]*workers{}, watches: map[string]*watch{}, api: proxmox.NewClient(Origin(url)+apiPath,
+	return &Client{nodes: map[string]*workers{}, watches: map[string]*watch{}, sockets: newSockets(url, tokenID, secret, transport), api: proxmox.NewClient(Origin(url)+apiPath,
 		proxmox.WithHTTPClient(&http.Client{Transport: wire{transport}}),
 		proxmox.WithAPIToken(tokenID, secret),
 		proxmox.WithUserAgent("labctl"))}

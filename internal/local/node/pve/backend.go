@@ -14,6 +14,7 @@ type Backend interface {
 	Disks
 	Guests
 	Agents
+	Screens
 }
 
 // Disks stores uploads and VMs' disks.
@@ -68,6 +69,7 @@ type Machine struct {
 	MemoryMiB int
 	CPUs      int
 	Agent     bool
+	Screen    bool
 	Disks     []string // slots, the one to boot from first
 	NICs      []NIC
 	CloudInit *CloudInit

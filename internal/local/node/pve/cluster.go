@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"net"
 	"slices"
 	"sync"
 	"time"
@@ -96,6 +97,8 @@ type Cluster struct {
 	serial  uint32 // of the last task
 	hook    func(Request) Fault
 	ports   map[int]*ports // by VMID
+
+	vncPorts map[int]chan net.Conn // where tasks wait for their viewers
 }
 
 // New returns a cluster, with what config.StateFile holds if that exists.
@@ -116,6 +119,8 @@ func New(config Config) (*Cluster, error) {
 		locks:   map[string]chan struct{}{},
 		tasks:   map[string][]*task{},
 		byUPID:  map[string]*task{},
+
+		vncPorts: map[int]chan net.Conn{},
 	}
 	for _, node := range config.Nodes {
 		c.workers[node.Name] = make(chan struct{}, workersPerNode)

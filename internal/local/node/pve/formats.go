@@ -208,4 +208,6 @@ var formats = map[string]format{
 	"dump":     oneOf("user network meta"),
 	"input":    upTo(maxExecInput),
 	"content":  upTo(maxFileWrite),
+	"vncport":  integer(firstVNCPort, lastVNCPort),
+	"ticket":   upTo(maxTicket),
 }

@@ -115,6 +115,9 @@ func (c *Cluster) answer(req *http.Request) (*http.Response, error) {
 	if fault.Status != 0 {
 		err = &apiError{status: fault.Status, message: cmp.Or(fault.Message, http.StatusText(fault.Status), "Connection timed out")}
 	}
+	if err == nil && call.upgrades(req) {
+		return call.upgrade(req)
+	}
 	return c.reply(req, data, err), nil
 }
 

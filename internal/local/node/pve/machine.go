@@ -18,7 +18,7 @@ func hardware(vm *VM) Machine {
 	m := Machine{
 		VMID: vm.ID, Name: vm.name(), UUID: parseProperties(vm.Config["smbios1"], "")["uuid"],
 		MemoryMiB: int(memoryBytes(vm.Config) >> 20), CPUs: cpuCount(vm.Config), Agent: hasAgent(vm.Config),
-		NICs: nicsOf(vm.Config),
+		NICs: nicsOf(vm.Config), Screen: hasScreen(vm.Config),
 	}
 	for _, d := range drivesOf(vm.Config) {
 		if d.isDisk() && !isFirmware(d.slot) {

@@ -79,7 +79,7 @@ func must[T any](value T, err error) T {
 // varying matches what differs from run to run, or what the recording hides.
 var varying = []*regexp.Regexp{
 	regexp.MustCompile(`(UPID:pve1:)(?:[0-9A-F]{8}:){3}`),
-	regexp.MustCompile(`("(?:digest|cert|password|ticket)":)"[^"]*"`),
+	regexp.MustCompile(`("(?:digest|cert|password|ticket)":)"(?:[^"\\]|\\.)*"`),
 	regexp.MustCompile(`("vmgenid":"|uuid=)[0-9a-f-]{36}`),
 	regexp.MustCompile(`(creation-qemu=)[^,]+`),
 	regexp.MustCompile(`(ctime=|"snaptime":)\d+`),

@@ -106,7 +106,8 @@ var routes = []*route{
 	on("PUT VM/resize", "disk! size:size! digest skiplock:bool", onVM+"VM.Config.Disk", (*call).resize),
 	on("GET VM/cloudinit/dump", "type:dump!", audit, (*call).dumpCloudInit),
 	on("GET VM/feature", "feature:feature!", audit, (*call).feature),
-	on("POST VM/vncproxy", "websocket:bool", onVM+"VM.Console", (*call).vncProxy),
+	on("POST VM/vncproxy", "websocket:bool generate-password:bool", onVM+"VM.Console", (*call).vncProxy),
+	on("GET VM/vncwebsocket", "port:vncport! vncticket:ticket!", onVM+"VM.Console", (*call).vncWebSocket),
 	on("POST VM/termproxy", "serial", onVM+"VM.Console", (*call).termProxy),
 
 	on("GET VM/status/current", "", audit, (*call).vmStatus),

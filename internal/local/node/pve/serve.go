@@ -71,6 +71,10 @@ func (c *Cluster) converse(conn net.Conn) {
 		if err != nil {
 			return
 		}
+		if resp.StatusCode == http.StatusSwitchingProtocols {
+			switchProtocols(conn, in, resp)
+			return
+		}
 		_, err = io.CopyN(io.Discard, req.Body, maxBody+1)
 		resp.Close = req.Close || !errors.Is(err, io.EOF)
 		err = resp.Write(out)

@@ -41,6 +41,9 @@ func (l launching) args() []string {
 		// x86-64-v2 with AES, as on Proxmox. Emulated AVX is slower than the code that it replaces.
 		args = append(args, "-accel", "tcg,tb-size=256", "-cpu", "qemu64,+aes,+pclmulqdq,+popcnt,+sse4.1,+sse4.2,+ssse3")
 	}
+	if l.machine.Screen {
+		args = append(args, "-vnc", "none,password=on")
+	}
 	if l.snapshot != "" {
 		args = append(args, "-loadvm", l.snapshot)
 	}
@@ -62,6 +65,9 @@ func deviceArgs(m pve.Machine) []string {
 	}
 	if m.UUID != "" {
 		args = append(args, "-uuid", m.UUID)
+	}
+	if m.Screen {
+		args = append(args, "-device", "VGA,addr=2")
 	}
 	if m.Agent {
 		args = append(args, "-device", "virtio-serial-pci,addr=8", "-device", "virtserialport,chardev=agent,name=org.qemu.guest_agent.0")

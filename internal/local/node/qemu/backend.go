@@ -1,6 +1,6 @@
 // Package qemu runs the local node's VMs as QEMU processes of the calling user.
 //
-// A process gets its monitor, its guest agent and its NICs as inherited socket
+// A process gets its monitor, its guest agent, its NICs and its viewers as socket
 // pairs. So no socket has a path that could be too long, nothing else on the
 // machine can reach a guest, and no frame touches the host's network.
 package qemu
