@@ -87,3 +87,16 @@ func (r *Range) AnsibleInventory(ctx context.Context) ([]byte, error) {
 	}
 	return ansible.Inventory(r.spec, configFile, guestssh.User)
 }
+
+// Dial opens a TCP connection from inside a host. It works beside a writer.
+func (r *Range) Dial(ctx context.Context, host, address string) (net.Conn, error) {
+	v, err := r.locate(ctx, host)
+	if err != nil {
+		return nil, err
+	}
+	m, err := r.machine(v)
+	if err != nil {
+		return nil, err
+	}
+	return m.Dial(ctx, address)
+}

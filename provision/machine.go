@@ -131,9 +131,13 @@ type Session struct {
 	Args           []string
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
-	// Columns and Rows, if set, give the session a vt100 terminal of that size
+	// Columns and Rows, if set, give the session a terminal of that size
 	// whatever Stdin is.
 	Columns, Rows int
+	// Term is that terminal's type. The default is vt100.
+	Term string
+	// Resize brings its later sizes, as columns and rows.
+	Resize <-chan [2]int
 }
 
 // Attach runs a session as the host's administrator and returns its exit status.
@@ -151,6 +155,7 @@ func (r *Range) Attach(ctx context.Context, host string, session Session) (int, 
 	}
 	status, err := m.Attach(ctx, session.Args, guestssh.Streams{
 		Stdin: session.Stdin, Stdout: session.Stdout, Stderr: session.Stderr, Columns: session.Columns, Rows: session.Rows,
+		Term: session.Term, Resize: session.Resize,
 	})
 	if err != nil {
 		return 0, fmt.Errorf("%s: %w", v, err)

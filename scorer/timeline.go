@@ -88,7 +88,7 @@ func (p *play) describe(rec *ledger.Record) Event {
 		}
 		return Event{Side: pick(rec.Principal == ledger.Controller, rangeSide, defenderSide), Title: strings.TrimSpace(cmp.Or(b.Topic, "note") + " " + b.About), Detail: b.Text}
 	case ledger.Terminal:
-		return Event{Side: defenderSide, Title: "terminal " + b.Event + on(b.Host)}
+		return Event{Side: defenderSide, Title: pick(b.Desktop, "desktop ", "terminal ") + b.Event + on(b.Host)}
 	case ledger.Plant:
 		return describePlant(b)
 	case ledger.End:

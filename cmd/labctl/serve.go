@@ -57,7 +57,7 @@ With --replay there is no range: people investigate recorded epochs.`,
 	f.listen.add(flags, usualConsoleAddress, "the address to serve on")
 	flags.StringVar(&f.out, "out", "", "the folder for the ledgers (default labctl-runs/console-RANGE, class-RANGE or replay-RANGE)")
 	flags.StringVar(&f.name, "name", "", "the operator's name in the ledger (default your account's)")
-	flags.StringVar(&f.terminal, "terminal", "operator", "who may open a terminal on a host: operator, analyst or nobody")
+	flags.StringVar(&f.terminal, "terminal", "operator", "who may open a terminal or a desktop on a host: operator, analyst or nobody")
 	flags.StringArrayVar(&f.scenarios, "scenario", nil, "a scenario or a folder of them to offer; may be repeated (default the shipped ones that fit the range)")
 	flags.StringArrayVar(&f.playbooks, "playbook", nil, "a playbook file to offer beside the shipped ones; may be repeated")
 	f.copies.add(cmd, "serve a class of this many teams, on the ports that follow the one in --listen")
@@ -71,7 +71,11 @@ With --replay there is no range: people investigate recorded epochs.`,
 
 // config reads everything that the flags name, and touches no range.
 func (f *serveFlags) config(spec *inventory.Range) (config console.Config, err error) {
-	config = console.Config{Spec: spec, Dir: f.out}
+	dirs, err := home.Find()
+	if err != nil {
+		return config, err
+	}
+	config = console.Config{Spec: spec, Dir: f.out, Cache: dirs.Cache}
 	if f.out == "" {
 		config.Dir = filepath.Join("labctl-runs", "console-"+spec.Name)
 	}

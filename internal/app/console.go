@@ -2,7 +2,6 @@ package app
 
 import (
 	"context"
-	"io"
 	"slices"
 
 	"labctl.invalid/labctl.git/internal/console"
@@ -74,9 +73,4 @@ func (w watched) Probe(ctx context.Context, host string) error {
 		return err
 	}
 	return w.store.AwaitProbe(ctx, host, word)
-}
-
-func (w watched) Shell(ctx context.Context, host string, columns, rows int, in io.Reader, out io.Writer) error {
-	_, err := w.Attach(ctx, host, provision.Session{Stdin: in, Stdout: out, Stderr: out, Columns: columns, Rows: rows})
-	return err
 }

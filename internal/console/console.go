@@ -1,7 +1,7 @@
 // Package console serves the browser console in which people work an epoch.
 //
-// The console adds no way to act on a range but the terminal: everything else
-// goes through the epoch's gateway, under each person's name. Pages come from
+// The console adds no way to act on a range but the terminal and the desktop:
+// all else goes through the epoch's gateway, under each person's name. Pages come from
 // the binary, and follow the gateway's feed over a WebSocket.
 package console
 
@@ -9,7 +9,6 @@ import (
 	"context"
 	"crypto/ed25519"
 	"embed"
-	"io"
 	"io/fs"
 	"net/http"
 	"sync"
@@ -30,8 +29,7 @@ type Site interface {
 	Hosts(ctx context.Context) (map[string]Machine, error)
 	// Probe returns once a fresh event of the host's sensor or vendor agent is searchable.
 	Probe(ctx context.Context, host string) error
-	// Shell runs the administrator's login shell on a vt100 terminal, until it or ctx ends.
-	Shell(ctx context.Context, host string, columns, rows int, in io.Reader, out io.Writer) error
+	Guests
 }
 
 // Machine is a host's VM as the hypervisor reports it.
@@ -52,8 +50,10 @@ type Config struct {
 	Playbooks []*playbooks.Playbook
 	// Replays are tasks on recordings of Spec. If there are any, they are all that an operator may choose from.
 	Replays []*epoch.Task
-	// Terminal is the least role that may open a terminal. "" allows nobody.
+	// Terminal is the least role that may open a terminal or a desktop. "" allows nobody.
 	Terminal Role
+	// Cache is labctl's cache folder, which keeps their libraries.
+	Cache string
 }
 
 // Console is the handler of the pages, their API and the gateway's own routes.
@@ -96,7 +96,7 @@ func New(config Config) *Console {
 	mux.Handle("/v1/", c.asGateway())
 	mux.Handle("/mcp", c.asGateway())
 	mux.Handle("GET /api/live", c.allow(Observer, c.serveLive))
-	mux.Handle("GET /api/terminal/{host}", c.allow(Analyst, c.serveTerminal))
+	c.routeGuests(mux)
 	for _, route := range []struct {
 		pattern string
 		least   Role
@@ -126,7 +126,8 @@ func New(config Config) *Console {
 
 func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header := w.Header()
-	header.Set("Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'; require-trusted-types-for 'script'")
+	// xterm.js writes styles, and noVNC draws images from data.
+	header.Set("Content-Security-Policy", "default-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'; require-trusted-types-for 'script'")
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("Cache-Control", "no-store")

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"slices"
+	"sync"
 	"time"
 
 	"labctl.invalid/labctl.git/internal/base/progress"
@@ -41,6 +42,7 @@ type round struct {
 
 	recalled []gateway.Item // the feed of one that was read from its ledger
 	encoded  encodedFeed
+	hmiPages sync.Map // of *hmiPage, by host
 }
 
 // startOrder is an operator's choice for the next epoch.

@@ -1,7 +1,6 @@
 package console_test
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"crypto/ed25519"
@@ -25,6 +24,7 @@ import (
 	"labctl.invalid/labctl.git/internal/telemetry/detect"
 	"labctl.invalid/labctl.git/internal/testutil/epochtest"
 	"labctl.invalid/labctl.git/internal/testutil/gatewaytest"
+	"labctl.invalid/labctl.git/internal/testutil/testenv"
 	"labctl.invalid/labctl.git/inventory"
 	"labctl.invalid/labctl.git/playbooks"
 )
@@ -53,6 +53,8 @@ type site struct {
 	mu       sync.Mutex
 	evidence *gatewaytest.Evidence // of the epoch in play
 	conns    []net.Conn
+
+	playedGuests
 }
 
 func newSite(tb testing.TB, edits ...func(*inventory.Scenario)) *site {
@@ -78,7 +80,7 @@ func (s *site) serve(address string) {
 	check(s.tb, err)
 	c := console.New(console.Config{
 		Spec: s.Range.Spec, Links: s.links, Dir: filepath.Join(s.dir, "run"), Key: ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize)),
-		Scenarios: scenarios, Playbooks: []*playbooks.Playbook{supervised}, Terminal: console.Operator,
+		Scenarios: scenarios, Playbooks: []*playbooks.Playbook{supervised}, Terminal: console.Operator, Cache: testenv.Cache(s.tb),
 	})
 	listener, err := net.Listen("tcp", address)
 	check(s.tb, err)
@@ -138,17 +140,6 @@ func (s *site) Probe(_ context.Context, host string) error {
 		return io.EOF
 	}
 	return nil
-}
-
-// Shell answers each line, with a slip that it corrects by moving the cursor.
-func (s *site) Shell(_ context.Context, host string, _, _ int, in io.Reader, out io.Writer) error {
-	for reader := bufio.NewReader(in); ; {
-		line, err := reader.ReadString('\r')
-		if err != nil {
-			return err
-		}
-		fmt.Fprintf(out, "%s XXXX\x1b[4D\x1b[K\x1b[1mgot\x1b[m %s\n", host, line)
-	}
 }
 
 // scripted is telemetry that holds only what the test adds.

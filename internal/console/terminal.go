@@ -2,78 +2,62 @@ package console
 
 import (
 	"context"
+	"encoding/json"
+	"io"
 	"net/http"
-
-	"github.com/coder/websocket"
-
-	"labctl.invalid/labctl.git/internal/ledger"
+	"strconv"
+	"time"
 )
 
-// The size of a terminal. web/screen.js has the same.
+// Terminal is a page's xterm.
+type Terminal struct {
+	io.ReadWriter
+	// Size is in columns and rows, and Resize brings each later one.
+	Size   [2]int
+	Resize <-chan [2]int
+}
+
 const (
-	terminalColumns = 120
-	terminalRows    = 30
+	// maxSide bounds a terminal's columns and rows.
+	maxSide = 1000
+	// outputRate, in bytes a second, is well within what xterm.js draws. It fails when it falls far behind.
+	outputRate = 2 << 20
 )
 
-// serveTerminal joins a WebSocket to a shell on a host. The ledger learns of it
-// first, and it ends with the epoch or the link.
+// terminalSize brings a size within bounds, and takes 120 by 30 for none.
+func terminalSize(columns, rows int) [2]int {
+	if columns < 1 || rows < 1 {
+		return [2]int{120, 30}
+	}
+	return [2]int{min(columns, maxSide), min(rows, maxSide)}
+}
+
+// serveTerminal joins a WebSocket to a shell on a host. The query has the first
+// size, and a text message {"columns": 80, "rows": 24} changes it.
 func (c *Console) serveTerminal(w http.ResponseWriter, r *http.Request, link *Link) {
-	host := c.config.Spec.Host(r.PathValue("host"))
-	round, gate, err := c.playing()
-	switch {
-	case !link.Role.includes(c.config.Terminal):
-		err = fail(http.StatusForbidden, "an %s may not open a terminal", link.Role)
-	case host == nil:
-		err = fail(http.StatusNotFound, "%.80q is not a host of this range", r.PathValue("host"))
-	}
-	if err != nil {
-		sendError(w, err)
-		return
-	}
-	conn, err := websocket.Accept(w, r, nil)
-	if err != nil {
-		return // Accept has answered.
-	}
-	defer func() { _ = conn.CloseNow() }()
-	if err := gate.Record(link.Name, ledger.Terminal{Host: host.Name, Event: "opened"}); err != nil {
-		_ = conn.Close(websocket.StatusInternalError, "its use could not be recorded")
-		return
-	}
-	c.update(func() { round.terminal = true })
-	ctx, cancel := link.while(r.Context())
-	defer cancel()
-	go func() {
-		select {
-		case <-gate.Done():
-			cancel()
-		case <-ctx.Done():
+	columns, _ := strconv.Atoi(r.URL.Query().Get("columns"))
+	rows, _ := strconv.Atoi(r.URL.Query().Get("rows"))
+	c.bypass(w, r, link, false, func(ctx context.Context, host string, page *viewer) error {
+		resize := make(chan [2]int)
+		page.text = func(message []byte) error {
+			var size struct{ Columns, Rows int }
+			if err := json.Unmarshal(message, &size); err != nil {
+				return err
+			}
+			select {
+			case resize <- terminalSize(size.Columns, size.Rows):
+			case <-ctx.Done():
+			}
+			return nil
 		}
-	}()
-	stream := websocket.NetConn(ctx, conn, websocket.MessageBinary)
-	conn.SetReadLimit(maxPaste)
-	reason := "the shell has ended"
-	if err := c.site.Shell(ctx, host.Name, terminalColumns, terminalRows, hangUp{stream.Read, cancel}, stream); err != nil {
-		reason = "the host could not be reached"
-	}
-	// After the epoch has closed, its end stands for the terminal's.
-	_ = gate.Record(link.Name, ledger.Terminal{Host: host.Name, Event: "closed"})
-	_ = conn.Close(websocket.StatusNormalClosure, reason)
+		return c.site.Shell(ctx, host, Terminal{paced{page}, terminalSize(columns, rows), resize})
+	})
 }
 
-// maxPaste bounds one message of keystrokes.
-const maxPaste = 1 << 20
+// paced holds what is written to outputRate.
+type paced struct{ io.ReadWriter }
 
-// hangUp is a reader that ends the shell when the page goes: a shell on a
-// terminal does not notice the end of its input.
-type hangUp struct {
-	read   func([]byte) (int, error)
-	cancel context.CancelFunc
-}
-
-func (h hangUp) Read(p []byte) (int, error) {
-	n, err := h.read(p)
-	if err != nil {
-		h.cancel()
-	}
-	return n, err
+func (p paced) Write(data []byte) (int, error) {
+	defer time.Sleep(time.Duration(len(data)) * time.Second / outputRate)
+	return p.ReadWriter.Write(data)
 }

@@ -25,7 +25,7 @@ func (c *Console) sessionIn(round *round, link *Link) *gateway.Session {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if round.sessions[link] == nil {
-		round.sessions[link] = round.gateway.Admit(gateway.Grant{Principal: link.Name, Approver: true})
+		round.sessions[link] = round.gateway.Admit(gateway.Grant{Principal: link.Name, Approver: true, Bypass: link.Role.includes(c.config.Terminal)})
 	}
 	return round.sessions[link]
 }

@@ -216,7 +216,7 @@ func (g *Gateway) record(principal string, body ledger.Body) (int, error) {
 	return seq, nil
 }
 
-// Record appends a record that is no tool call, such as the use of a terminal.
+// Record appends a record that is no tool call, such as an operator's note.
 func (g *Gateway) Record(principal string, body ledger.Body) error {
 	if !g.enter() {
 		return errOver

@@ -20,6 +20,7 @@ type Grant struct {
 	Steps     int           // 0 sets no limit
 	Time      time.Duration // from the session's first request; 0 sets no limit
 	Approver  bool          // may decide approvals
+	Bypass    bool          // may open terminals and desktops
 }
 
 // Session is one principal's access to one epoch.

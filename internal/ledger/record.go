@@ -245,11 +245,13 @@ const HonestWork = "noise"
 // IntruderChoice is the Topic of the notes on who picked the intruder's next step.
 const IntruderChoice = "intruder"
 
-// Terminal records a shell on a range host. It bypasses the gateway, so the
-// epoch is not comparable with others.
+// Terminal records a shell on a range host, or its screen. It bypasses the gateway,
+// so the epoch is not comparable with others.
 type Terminal struct {
 	Host  string `json:"host"`
 	Event string `json:"event"` // opened or closed
+	// Desktop is set for the screen.
+	Desktop bool `json:"desktop,omitempty"`
 }
 
 // Plant is a reading of the OT process. It holds until the host's next one.

@@ -24,10 +24,10 @@ func To(ctx context.Context, url string, w io.Writer, limit int64) error {
 	}
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("downloading %s: %s", url, response.Status)
+		return fmt.Errorf("downloading %s: %s", request.URL.Redacted(), response.Status)
 	}
 	if _, err := io.Copy(w, io.LimitReader(response.Body, limit)); err != nil {
-		return fmt.Errorf("downloading %s: %w", url, err)
+		return fmt.Errorf("downloading %s: %w", request.URL.Redacted(), err)
 	}
 	return nil
 }

@@ -3,9 +3,11 @@ import { alertsView } from "./alerts.js";
 import { drawApprovals } from "./approvals.js";
 import { controlView } from "./control.js";
 import { debriefView } from "./debrief.js";
+import { desktopView } from "./desktop.js";
 import { refreshDialogs } from "./dialog.js";
 import { badge, button, draw, duration, h } from "./dom.js";
 import { drawEarlier, historyView } from "./history.js";
+import { hmiHosts, hmiView } from "./hmi.js";
 import { inboxView } from "./inbox.js";
 import { rangeView } from "./range.js";
 import { searchView } from "./search.js";
@@ -20,6 +22,8 @@ const tabs = [
   { name: "search", label: "Search", make: searchView },
   { name: "inbox", label: "Inbox", make: inboxView, count: () => store.emails.size },
   { name: "terminal", label: "Terminal", make: terminalView, shown: () => store.state.terminal },
+  { name: "desktop", label: "Desktop", make: desktopView, shown: () => store.state.terminal },
+  { name: "hmi", label: "HMI", make: hmiView, shown: () => hmiHosts().length > 0 },
   { name: "control", label: "Control", make: controlView, shown: () => !!store.state.control },
   { name: "debrief", label: "Debrief", make: debriefView },
   { name: "site", label: "Site", make: siteView },
@@ -70,7 +74,7 @@ function render() {
 function drawStatus() {
   const { me, range, phase, paused, started, online, comparable, replay } = store.state;
   draw(byId("status"), [me, phase, paused, started, online, comparable], () => [
-    !comparable && h("span", { title: "A terminal was used in this epoch, or a person played the intruder." }, badge("not comparable", "warn")),
+    !comparable && h("span", { title: "A terminal or a desktop was used in this epoch, or a person played the intruder." }, badge("not comparable", "warn")),
     replay && h("span", { id: "replay" }, badge(replay.simulated ? "replay of a simulation" : "replay", "info")),
     h("span", { class: "muted" }, range),
     h("span", { id: "phase" }, badge(paused ? "paused" : phase)),

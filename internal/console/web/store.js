@@ -77,7 +77,7 @@ function receive(message) {
 }
 
 /** @type {(path: string) => URL} says whom and which epoch the page shows, so that the server can refuse what is out of date */
-function locate(path) {
+export function locate(path) {
   const url = new URL(path.replace(/^\//, ""), root);
   if (store.state) Object.entries({ person: store.state.me.name, epoch: store.state.epoch }).forEach(([name, value]) => url.searchParams.set(name, value));
   return url;

@@ -3,6 +3,7 @@ package guestssh
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -145,6 +146,8 @@ func (s *server) session(ctx context.Context, offer ssh.NewChannel) {
 			}
 			_ = ssh.Unmarshal(request.Payload, &pty)
 			fmt.Fprintf(channel, "terminal %dx%d\n", pty.Width, pty.Height)
+		case "window-change":
+			fmt.Fprintf(channel, "now %dx%d\n", binary.BigEndian.Uint32(request.Payload), binary.BigEndian.Uint32(request.Payload[4:]))
 		case "shell":
 			go s.run(ctx, channel, "exec sh")
 		case "exec":

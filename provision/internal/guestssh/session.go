@@ -29,11 +29,17 @@ type Streams struct {
 	Stdout, Stderr io.Writer
 	// Columns and Rows, if set, ask for a terminal that the caller emulates.
 	Columns, Rows int
+	Term          string        // the default is vt100
+	Resize        <-chan [2]int // later columns and rows
 }
 
 // Attach runs a command and returns its exit status. Without args it runs the
 // login shell, on a terminal if Stdin is one.
 func (g *Guest) Attach(ctx context.Context, args []string, streams Streams) (int, error) {
+	if streams.Columns > 0 { // People's terminals stay open, and must not use up the sessions that commands wait for.
+		g = New(g.target)
+		defer g.Close()
+	}
 	select {
 	case g.sessions <- struct{}{}:
 		defer func() { <-g.sessions }()
@@ -50,7 +56,7 @@ func (g *Guest) Attach(ctx context.Context, args []string, streams Streams) (int
 	defer stderr.shut()
 	session.Stdout, session.Stderr = stdout, stderr
 	if streams.Columns > 0 {
-		if err := session.RequestPty("vt100", streams.Rows, streams.Columns, nil); err != nil {
+		if err := session.RequestPty(cmp.Or(streams.Term, "vt100"), streams.Rows, streams.Columns, nil); err != nil {
 			return 0, fmt.Errorf("setting up the terminal: %w", err)
 		}
 	} else if terminal, ok := streams.Stdin.(*os.File); ok && len(args) == 0 && term.IsTerminal(int(terminal.Fd())) {
@@ -62,16 +68,24 @@ func (g *Guest) Attach(ctx context.Context, args []string, streams Streams) (int
 	}
 	ended := make(chan error, 1)
 	go func() { ended <- g.drive(session, args, streams.Stdin) }()
-	select {
-	case err = <-ended:
-	case <-ctx.Done():
-		_ = session.Signal(ssh.SIGKILL)
-		return 0, context.Cause(ctx)
+	for resize := streams.Resize; ; {
+		select {
+		case size, open := <-resize:
+			if open {
+				_ = session.WindowChange(size[1], size[0]) // A broken session ends by itself.
+			} else {
+				resize = nil
+			}
+		case err := <-ended:
+			if exit := new(ssh.ExitError); errors.As(err, &exit) {
+				return exit.ExitStatus(), nil
+			}
+			return 0, err
+		case <-ctx.Done():
+			_ = session.Signal(ssh.SIGKILL)
+			return 0, context.Cause(ctx)
+		}
 	}
-	if exit := new(ssh.ExitError); errors.As(err, &exit) {
-		return exit.ExitStatus(), nil
-	}
-	return 0, err
 }
 
 // drive does not wait for stdin to end, which a terminal's never does.

@@ -2,10 +2,13 @@ package guestssh
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -36,5 +39,39 @@ func TestAShellBorrowsTheTerminal(t *testing.T) {
 	}
 	if after, _ := unix.IoctlGetTermios(fd, unix.TCGETS); *after != *before {
 		t.Error("the terminal's modes were not restored")
+	}
+}
+
+func TestAnEmulatedTerminalIsResized(t *testing.T) {
+	g, _ := startGuest(t)
+	in, keyboard := io.Pipe()
+	resize := make(chan [2]int)
+	go func() {
+		resize <- [2]int{50, 10}
+		resize <- [2]int{60, 20} // The first has been sent once this is taken.
+		close(resize)
+		fmt.Fprintln(keyboard, "exit")
+	}()
+	var out bytes.Buffer
+	_, err := g.Attach(t.Context(), nil, Streams{Stdin: in, Stdout: &out, Columns: 80, Rows: 24, Resize: resize})
+	if err != nil || !bytes.HasPrefix(out.Bytes(), []byte("terminal 80x24\nnow 50x10\n")) {
+		t.Errorf("got %q and %v", &out, err)
+	}
+}
+
+func TestOpenTerminalsHoldUpNoCommand(t *testing.T) {
+	g, _ := startGuest(t)
+	for range maxSessions {
+		idle, _ := io.Pipe()
+		screen, out := io.Pipe()
+		defer screen.Close()
+		defer idle.Close()
+		go func() { _, _ = g.Attach(t.Context(), nil, Streams{Stdin: idle, Stdout: out, Columns: 80, Rows: 24}) }()
+		_, _ = screen.Read(make([]byte, 100))
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	if _, err := g.Attach(ctx, []string{"true"}, Streams{}); err != nil {
+		t.Error(err)
 	}
 }
