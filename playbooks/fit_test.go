@@ -2,6 +2,7 @@ package playbooks_test
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -97,6 +98,25 @@ func TestStopOnFailureEndsTheResponse(t *testing.T) {
 		}
 		wantActions(t, play(t, p, gatewaytest.Incident()...), want...)
 	}
+}
+
+// overtaken is a session whose every request for approval a colleague makes needless.
+type overtaken struct{ *gateway.Session }
+
+func (overtaken) Approve(context.Context, string, string, string, []string, time.Duration, bool) (bool, error) {
+	return false, gateway.ErrNeedless
+}
+
+func TestAnApprovalThatBecameNeedlessIsNoFailure(t *testing.T) {
+	p := custom(t, "", "min_level: high",
+		"{action: isolate_host, target: e.host_id, approval: {timeout: 1h, default: deny}, stop_on_failure: true}, {action: reset_user, target: e.user_id}")
+	e := gatewaytest.New(t)
+	e.Add(t, gatewaytest.Incident()...)
+	e.LastCall()
+	if err := p.Run(t.Context(), overtaken{e.Admit(gateway.Grant{Principal: p.Name()})}); err != nil {
+		t.Fatal(err)
+	}
+	wantActions(t, e, "reset clerk1")
 }
 
 func TestImportTakesAFailureOrAnExceptionThatEnds(t *testing.T) {

@@ -2,6 +2,7 @@ package playbooks
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -120,6 +121,9 @@ func (c *incident) act(ctx context.Context, t *task, m move, named *reply) (bool
 	if a := t.Approval; a != nil {
 		evidence := append([]string{c.alert.ID}, c.detail.EventIDs...)
 		approved, err := c.gateway.Approve(ctx, m.action, m.target, reason, evidence, a.Timeout, a.Default == "approve")
+		if errors.Is(err, gateway.ErrNeedless) {
+			return true, nil
+		}
 		if err != nil || !approved {
 			c.decided[m], c.denied[m] = true, true
 			return false, err

@@ -65,7 +65,7 @@ func (a assistant) Approve(ctx context.Context, tool, target, reason string, evi
 	}()
 	approved, err := a.Session.Approve(asking, tool, target, reason, evidence, timeout, byDefault)
 	if errors.Is(err, context.Canceled) {
-		err = ctx.Err()
+		err = cmp.Or(ctx.Err(), gateway.ErrNeedless)
 	}
 	return approved, err
 }

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -15,6 +16,9 @@ const (
 	Approved  = "approved"
 	Denied    = "denied"
 )
+
+// ErrNeedless ends a request for an action that somebody else has taken meanwhile.
+var ErrNeedless = errors.New("the action is in force already")
 
 // Approval is a request for a person's decision on one action.
 type Approval struct {

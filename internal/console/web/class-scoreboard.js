@@ -33,6 +33,6 @@ function row({ rank, team, score }) {
   return [
     rank || "–", `Team ${team}`, score.success === null ? badge("unmeasured", "warn") : badge(score.success ? "pass" : "fail"),
     score.reward?.toFixed(2) ?? "–", score.correct ?? "–", score.false_positives ?? "–",
-    score.seconds_to_containment === null ? "–" : duration(score.seconds_to_containment), [unranked, score.reason].filter(Boolean).join("; "),
+    score.seconds_to_containment === null || !score.correct ? "–" : duration(score.seconds_to_containment), [unranked, score.reason].filter(Boolean).join("; "),
   ];
 }
