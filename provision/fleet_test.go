@@ -2,6 +2,7 @@ package provision
 
 import (
 	"cmp"
+	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -17,6 +18,7 @@ import (
 
 	node "labctl.invalid/labctl.git/internal/local/node/pve"
 	"labctl.invalid/labctl.git/internal/testutil/measure"
+	"labctl.invalid/labctl.git/internal/testutil/nodetest"
 	"labctl.invalid/labctl.git/internal/testutil/testenv"
 	"labctl.invalid/labctl.git/inventory"
 )
@@ -26,6 +28,8 @@ type fleetShape struct {
 	vms, nodes int
 	// uneven draws each task's time from 0.75 to 1.25 s, and has each call keep its worker for 5 ms.
 	uneven bool
+	// stalls has guests stay silent for a minute after a start, and nodes hold the cleanup's lock.
+	stalls bool
 }
 
 func (s fleetShape) String() string {
@@ -74,11 +78,14 @@ proxmox:
 }
 
 func newFleet(tb testing.TB, shape fleetShape) *fleet {
-	config := node.Config{Nodes: nodes(slices.Repeat([]int64{256}, shape.nodes)...)}
+	options := nodetest.Options{Config: node.Config{Nodes: nodes(slices.Repeat([]int64{256}, shape.nodes)...)}}
 	if shape.uneven {
-		config.CallTime = 5 * time.Millisecond
+		options.CallTime = 5 * time.Millisecond
 	}
-	f := &fleet{world: newWorld(tb, config), fleetShape: shape, random: rand.New(rand.NewPCG(1, 2))}
+	if shape.stalls {
+		options.AgentDelay, options.CleanupDelay = time.Minute, 1500*time.Millisecond
+	}
+	f := &fleet{world: startWorld(tb, options), fleetShape: shape, random: rand.New(rand.NewPCG(1, 2))}
 	spec, err := inventory.Parse("range.yaml", fleetFile(shape.vms))
 	f.must(err)
 	spec.Proxmox.Token = f.spec.Proxmox.Token
@@ -206,11 +213,14 @@ func BenchmarkFleet(b *testing.B) {
 	}
 }
 
-// On the simulated clock the figures are the schedule's alone. The nodes are as full as the benchmark's.
+var fleetNodes = flag.Int("nodes", 2, "how many nodes of 50 VMs the fleets on the simulated clock have")
+
+// On the simulated clock the figures are the schedule's alone, with no time for the CPU.
 func TestTimeAndCallsScale(t *testing.T) {
-	testenv.Long(t, "100 simulated VMs")
+	testenv.Long(t, "a simulated fleet")
+	n := *fleetNodes
 	// Uneven tasks show that the polls are not tuned to equal ones. They are allowed a tenth more.
-	for shape, slack := range map[fleetShape]float64{{vms: 100, nodes: 2}: 1, {vms: 100, nodes: 2, uneven: true}: 1.1} {
+	for shape, slack := range map[fleetShape]float64{{vms: 50 * n, nodes: n}: 1, {vms: 50 * n, nodes: n, uneven: true}: 1.1} {
 		synctest.Test(t, func(t *testing.T) {
 			f := newFleet(t, shape)
 			check := func(name string, op operation, calls float64) {
@@ -222,7 +232,19 @@ func TestTimeAndCallsScale(t *testing.T) {
 			}
 			check("up", up, 60)
 			check("revert", revert(""), 20)
-			f.equal("calls that got 596", f.timeouts, 0)
 		})
 	}
+}
+
+func TestAFleetThatStallsGetsNo596(t *testing.T) {
+	testenv.Long(t, "a simulated fleet")
+	synctest.Test(t, func(t *testing.T) {
+		f := newFleet(t, fleetShape{vms: 50 * *fleetNodes, nodes: *fleetNodes, stalls: true})
+		f.guests.checkTime = 2 * time.Second
+		built, locked, stopped := f.measure(up), f.measure(revert("")), f.measure(revert(""))
+		t.Logf("up: %s, %.1f calls a VM; a revert that meets the lock: %s, %.1f; the next: %s, %.1f",
+			built.wall, built.callsPerVM, locked.wall, locked.callsPerVM, stopped.wall, stopped.callsPerVM)
+		f.equal("calls that got 596", f.timeouts, 0)
+		f.equal("the second revert avoids the lock", stopped.wall < 30*time.Second && locked.wall > 30*time.Second, true)
+	})
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"labctl.invalid/labctl.git/internal/testutil/nodetest"
@@ -72,12 +73,15 @@ func (p *playedGuests) Fingerprint(host *inventory.Host) (string, error) {
 	return fmt.Sprint(p.version, host.Roles, host.Scripts), nil
 }
 
-func (p *playedGuests) Configure(ctx context.Context, all Machines, changed []string) (err error) {
+func (p *playedGuests) Configure(ctx context.Context, all Machines, changed []string) error {
 	p.configured = changed
-	for _, host := range changed {
-		err = errors.Join(err, ask(ctx, all[host], "touch", "/etc/"+p.version+host))
+	failures := make([]error, len(changed))
+	var wg sync.WaitGroup
+	for i, host := range changed {
+		wg.Go(func() { failures[i] = ask(ctx, all[host], "touch", "/etc/"+p.version+host) })
 	}
-	return err
+	wg.Wait()
+	return errors.Join(failures...)
 }
 
 func (p *playedGuests) Retire(_ context.Context, _ Machines, host string) error {
