@@ -87,10 +87,10 @@ func TestWhatBreaksWhileOthersRollBackFailsTheRevert(t *testing.T) {
 				}
 				return f
 			})
-			var spoilt *node.VM
-			time.AfterFunc(30*time.Second, func() { spoil(w, first); spoilt = w.VM(first) })
+			spoilt := make(chan *node.VM, 1)
+			time.AfterFunc(30*time.Second, func() { spoil(w, first); spoilt <- w.VM(first) })
 			w.refuses(revert(""), "dirty", want)
-			w.equal("its config afterwards", w.VM(first).Config, spoilt.Config)
+			w.equal("its config afterwards", w.VM(first).Config, (<-spoilt).Config)
 		})
 	}
 }
