@@ -77,6 +77,7 @@ func (b *bench) useTerminal(t *testing.T, page *browsertest.Page) {
 		page.Until(fmt.Sprintf(`((rows) => rows.length != %s && rows[rows.length - 2].textContent.trim() == rows.length - 1)(%s)`, before, rows))
 	}
 	page.Strike("cwfirst\x1b:wq\n")
+	page.See("#terminal", "root@ws01") // vi would swallow what is typed before it has ended.
 	page.Strike("top -d 0.5\n")
 	page.See("#terminal", "COMMAND")
 	shots(page, "terminal")
