@@ -31,6 +31,6 @@ func (p *play) nextStep(ctx context.Context) (step inventory.ScenarioStep, due b
 	case !chosen:
 		return step, false, p.record(ledger.Note{Topic: ledger.IntruderChoice, Text: "no step was chosen in time, so the script takes over"})
 	}
-	_, err = p.ledger.Append(choice.By, ledger.Note{Topic: ledger.IntruderChoice, About: choice.Step.ID, Text: "a person chose this step"})
+	_, err = p.ledger.Append(choice.By, ledger.Note{Topic: ledger.IntruderChoice, About: choice.Step.ID, Text: "chose the step " + choice.Step.ID})
 	return choice.Step, err == nil, err
 }
