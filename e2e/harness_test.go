@@ -2,8 +2,8 @@
 // OpenSearch. All its tests share one demo range, so none runs in parallel, and
 // each leaves the range at its baseline.
 //
-// The range is built in a new LABCTL_HOME, which shares only the Debian image with
-// other tests, and removed at the end. To keep one between runs, name a folder
+// The range is built in a new LABCTL_HOME, which shares only the Debian image and the
+// browser libraries with other tests, and removed at the end. To keep one between runs, name a folder
 // for it in LABCTL_E2E_HOME.
 package e2e
 
@@ -96,9 +96,11 @@ func (b *bench) setUp(root, cache string) error {
 	fresh := b.home == ""
 	if fresh {
 		b.home = filepath.Join(scratch, "home")
-		own, kept := home.At(b.home).Cache, filepath.Join(cache, "images")
-		if err := errors.Join(os.MkdirAll(own, 0o755), os.MkdirAll(kept, 0o755), os.Symlink(kept, filepath.Join(own, "images"))); err != nil {
-			return err
+		for _, name := range []string{"images", "npm"} {
+			own, kept := home.At(b.home).Cache, filepath.Join(cache, name)
+			if err := errors.Join(os.MkdirAll(own, 0o755), os.MkdirAll(kept, 0o755), os.Symlink(kept, filepath.Join(own, name))); err != nil {
+				return err
+			}
 		}
 	}
 	if err := b.try("init").err(); err != nil {

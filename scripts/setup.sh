@@ -19,6 +19,8 @@ test_packages=(
 test_tools=(terraform:terraform tofu:opentofu packer:packer pwsh:powershell)
 model_clients=(openai==3.76.1 anthropic==2.25.0)
 plant_clients=(asyncua==2.2.0 pymodbus==3.16.3)
+# Those of internal/console/libraries.go.
+web_libraries=(@xterm/xterm@6.0.0 @xterm/addon-fit@0.11.0 @novnc/novnc@1.7.0)
 lint_version=2.12.2
 
 # lacking prints the packages of the entries that this machine does not have.
@@ -78,6 +80,16 @@ python_with() {
 	chmod +x "$wrapper"
 }
 
+# from_npm puts packages where the tests' consoles look for them, so that no test downloads one.
+from_npm() {
+	local cache=${LABCTL_TEST_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/labctl-test}/npm package name
+	mkdir -p "$cache"
+	for package; do
+		name=${package#@}
+		[[ -e $cache/${name//[\/@]/-}.tgz ]] || npm pack --silent --pack-destination "$cache" "$package" >/dev/null
+	done
+}
+
 case ${1-} in
 demo)
 	from_apt "${demo_packages[@]}"
@@ -86,6 +98,7 @@ test)
 	from_apt "${demo_packages[@]}" "${test_packages[@]}"
 	from_conda "${test_tools[@]}" ||
 		echo "Tests that need $(lacking "${test_tools[@]}" | xargs) will skip. Install those, or micromamba." >&2
+	from_npm "${web_libraries[@]}"
 	python_with model-clients "${model_clients[@]}" || echo "The test with ${model_clients[*]} will skip." >&2
 	python_with plant-clients "${plant_clients[@]}" || echo "The test with ${plant_clients[*]} will skip." >&2
 	;;

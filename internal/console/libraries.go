@@ -10,7 +10,7 @@ import (
 )
 
 // libraries are the packages that pages load, by their names under /libraries.
-// scripts/lint-web.sh and docs/desktop.md have the same versions.
+// scripts/setup.sh, scripts/lint-web.sh and docs/desktop.md have the same versions.
 var libraries = map[string]npm.Package{
 	"xterm": {
 		Name: "@xterm/xterm", Version: "6.0.0",

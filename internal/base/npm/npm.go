@@ -15,6 +15,7 @@ import (
 	"io/fs"
 	"net/url"
 	"os"
+	"os/exec"
 	"path"
 	"path/filepath"
 	"strings"
@@ -26,9 +27,8 @@ import (
 )
 
 const (
-	publicRegistry = "https://registry.npmjs.org"
-	maxArchive     = 16 << 20
-	fetchTimeout   = time.Minute
+	maxArchive   = 16 << 20
+	fetchTimeout = time.Minute
 )
 
 // Package is one version of a package.
@@ -67,13 +67,30 @@ func (p Package) matches(archive []byte) bool {
 	return "sha512-"+base64.StdEncoding.EncodeToString(sum[:]) == p.Integrity
 }
 
-func (p Package) download(ctx context.Context) ([]byte, error) {
-	registry, err := url.Parse(cmp.Or(os.Getenv("npm_config_registry"), os.Getenv("NPM_CONFIG_REGISTRY"), publicRegistry))
+// findRegistry returns the registry that the user's npm uses.
+func findRegistry(ctx context.Context) (*url.URL, error) {
+	address := cmp.Or(os.Getenv("npm_config_registry"), os.Getenv("NPM_CONFIG_REGISTRY"))
+	if address == "" {
+		printed, err := exec.CommandContext(ctx, "npm", "config", "get", "registry").Output()
+		if err != nil {
+			return nil, fmt.Errorf("npm_config_registry is not set, and npm does not say which registry to use: %w", err)
+		}
+		address = strings.TrimSpace(string(printed))
+	}
+	registry, err := url.Parse(address)
 	if err != nil { // It would quote a password.
 		return nil, errors.New("npm_config_registry is not a URL")
 	}
+	return registry, nil
+}
+
+func (p Package) download(ctx context.Context) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
 	defer cancel()
+	registry, err := findRegistry(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var archive bytes.Buffer
 	if err := download.To(ctx, registry.JoinPath(p.Name, "-", path.Base(p.Name)+"-"+p.Version+".tgz").String(), &archive, maxArchive); err != nil {
 		return nil, err

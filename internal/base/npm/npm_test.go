@@ -18,6 +18,7 @@ import (
 	"testing/fstest"
 
 	"labctl.invalid/labctl.git/internal/base/npm"
+	"labctl.invalid/labctl.git/internal/testutil/testenv"
 )
 
 // registry serves one package, or a forgery of it, to an account.
@@ -72,6 +73,20 @@ func TestAPackageIsFetchedOnceAndAgainIfDamaged(t *testing.T) {
 	}
 }
 
+func TestNpmSaysWhichRegistryToUse(t *testing.T) {
+	testenv.Tool(t, "npm")
+	r, settings := startRegistry(t), filepath.Join(t.TempDir(), "npmrc")
+	if err := os.WriteFile(settings, []byte("registry="+r.server.URL+"/own/\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("NPM_CONFIG_REGISTRY", "")
+	t.Setenv("npm_config_userconfig", settings)
+	t.Setenv("npm_config_update_notifier", "false")
+	if registry, err := npm.FindRegistry(t.Context()); err != nil || registry.String() != r.server.URL+"/own/" {
+		t.Errorf("got %v, %v", registry, err)
+	}
+}
+
 func TestAFailureSaysWhatToPutWhere(t *testing.T) {
 	r, dir := startRegistry(t), t.TempDir()
 	file := filepath.Join(dir, "maker-thing-1.2.3.tgz")
@@ -83,6 +98,11 @@ func TestAFailureSaysWhatToPutWhere(t *testing.T) {
 		{"404", func() { t.Setenv("npm_config_registry", os.Getenv("NPM_CONFIG_REGISTRY")+"wrong") }},
 		{"connection refused", r.server.Close},
 		{"not a URL", func() { t.Setenv("npm_config_registry", "http://me:hunter2@127.0.0.1:port") }},
+		{"npm_config_registry is not set", func() {
+			for _, name := range []string{"npm_config_registry", "NPM_CONFIG_REGISTRY", "PATH"} {
+				t.Setenv(name, "")
+			}
+		}},
 	} {
 		c.spoil()
 		_, err := r.Fetch(t.Context(), dir)
