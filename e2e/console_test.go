@@ -13,9 +13,9 @@ import (
 )
 
 // serve starts the console and returns the operator's link. Ctrl-C must stop it cleanly when the test ends.
-func (b *bench) serve(t *testing.T, out string) string {
+func (b *bench) serve(t *testing.T, out string, flags ...string) string {
 	ctx, interrupt := context.WithCancel(context.Background())
-	cmd := b.command(ctx, "serve", "--listen", "127.0.0.1:0", "--name", "instructor", "--out", out)
+	cmd := b.command(ctx, append([]string{"serve", "--listen", "127.0.0.1:0", "--name", "instructor", "--out", out}, flags...)...)
 	var stderr strings.Builder
 	cmd.Stderr = &stderr
 	stdout, err := cmd.StdoutPipe()
