@@ -102,12 +102,18 @@ type Defender struct {
 
 // CheckCopies makes sure that ranges differ in name, and in nothing that a scenario or a defender sees.
 func CheckCopies(specs []*inventory.Range) error {
-	names := map[string]bool{}
+	names, managers := map[string]bool{}, map[netip.Addr]string{}
 	for _, spec := range specs {
 		if names[spec.Name] {
 			return fmt.Errorf("%s: a copy needs a name of its own, and another range is named %s", spec.Path, spec.Name)
 		}
 		names[spec.Name] = true
+		if wazuh := spec.SIEM.Wazuh; wazuh != nil && wazuh.Manager.IsValid() {
+			if other, taken := managers[wazuh.Manager]; taken {
+				return fmt.Errorf("%s and %s have one Wazuh manager, which cannot tell their hosts apart", other, spec.Path)
+			}
+			managers[wazuh.Manager] = spec.Path
+		}
 		first := specs[0]
 		sameHost := func(a, b inventory.Host) bool {
 			return a.Name == b.Name && a.OS == b.OS && slices.Equal(a.Roles, b.Roles) && slices.Equal(a.Addresses, b.Addresses)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"slices"
@@ -175,7 +176,12 @@ func TestCopiesPlayAtTheSameTime(t *testing.T) {
 	if rangeOf(0) == rangeOf(1) {
 		t.Errorf("both epochs ran on %s", rangeOf(0))
 	}
-	twin.Hosts = twin.Hosts[1:]
+	spec.SIEM.Wazuh = &inventory.Wazuh{Manager: netip.MustParseAddr("127.0.0.1")}
+	twin.SIEM.Wazuh = spec.SIEM.Wazuh
+	if err := epoch.CheckCopies([]*inventory.Range{spec, twin}); err == nil || !strings.Contains(err.Error(), "one Wazuh manager") {
+		t.Errorf("two copies with one manager: %v", err)
+	}
+	twin.SIEM.Wazuh, twin.Hosts = nil, twin.Hosts[1:]
 	if err := epoch.CheckCopies([]*inventory.Range{spec, twin}); err == nil {
 		t.Error("a copy with fewer hosts was accepted")
 	}
