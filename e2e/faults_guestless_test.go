@@ -96,8 +96,11 @@ func TestFaultsWithoutGuests(t *testing.T) {
 	}
 	killed := 0
 	f.faults = map[string]func(){
-		"QEMU is killed":          func() { killed += 7; node.Kill(vmids[killed%len(vmids)]) },
-		"a rollback does nothing": func() { fake.Store(true) },
+		"QEMU is killed": func() { killed += 7; node.Kill(vmids[killed%len(vmids)]) },
+		"a rollback does nothing": func() {
+			fake.Store(true)
+			eventually(t, "a rollback is faked", func() bool { return !fake.Load() || f.finished.Load() })
+		},
 	}
 	f.play()
 	if measured := f.audit()["measured"]; measured != *faultEpochs {
@@ -111,7 +114,7 @@ func playCommands(fake *atomic.Bool) func(*nodetest.Guest, []string, []byte) nod
 	return func(g *nodetest.Guest, args []string, _ []byte) (result nodetest.Result) {
 		switch args[0] {
 		case "mark":
-			if g.Files[args[1]] = ""; strings.HasSuffix(g.Name, "ws01") && fake.Swap(false) {
+			if g.Files[args[1]] = ""; strings.HasPrefix(g.Name, "ws01.") && fake.Swap(false) {
 				kept[g.VMID] = maps.Clone(g.Files)
 			}
 		case "check":

@@ -43,6 +43,7 @@ type faultRun struct {
 	between, limit time.Duration
 
 	invited      atomic.Int64
+	finished     atomic.Bool // the latest controller has exited
 	mu           sync.Mutex
 	acknowledged map[string]int      // calls, by epoch
 	canaries     map[string][]string // what each epoch found
@@ -97,7 +98,7 @@ func (f *faultRun) play() {
 		invited := f.invited.Load()
 		controller, exited = f.start()
 		// A command that finds the cluster down as it starts says so and ends.
-		eventually(f, "the run has resumed", func() bool { return f.invited.Load() > invited || len(exited) > 0 })
+		eventually(f, "the run has resumed", func() bool { return f.invited.Load() > invited || f.finished.Load() })
 	}
 	names, random, counts := slices.Sorted(maps.Keys(f.faults)), rand.New(rand.NewPCG(1, 1)), map[string]int{}
 	began := time.Now()
@@ -130,6 +131,7 @@ func (f *faultRun) start() (_ *exec.Cmd, exited chan error) {
 		f.Fatal(err)
 	}
 	exited = make(chan error, 1)
+	f.finished.Store(false)
 	go func() {
 		var defenders sync.WaitGroup
 		for lines := bufio.NewScanner(output); lines.Scan(); {
@@ -142,7 +144,9 @@ func (f *faultRun) start() (_ *exec.Cmd, exited chan error) {
 			}
 		}
 		defenders.Wait()
-		exited <- cmd.Wait()
+		err := cmd.Wait()
+		f.finished.Store(true)
+		exited <- err
 	}()
 	return cmd, exited
 }
