@@ -110,10 +110,11 @@ func (w *player) work(ctx, needed context.Context) error {
 		switch err = w.step(ctx, needed); {
 		case err == nil:
 			since = time.Time{}
-		case errors.Is(err, errFaulty), !since.IsZero() && time.Since(since) >= w.options.RetryFor:
+		case ctx.Err() != nil, errors.Is(err, errFaulty), !since.IsZero() && time.Since(since) >= w.options.RetryFor:
 			return err
 		case since.IsZero():
 			since = time.Now()
+			progress.Printf(ctx, "trying again: %v", err)
 		default:
 			pause := min(max(time.Since(since)/2, time.Second), 30*time.Second)
 			progress.Printf(ctx, "trying again in %s: %v", pause.Round(time.Second), err)
