@@ -19,7 +19,7 @@ func (e *Epoch) scoreTask(p *play, truth *ledger.Truth, answers opensec.Episode,
 	if err != nil {
 		return err
 	}
-	work := p.work(answers, e.opensec.Executed)
+	work := p.work(truth, answers, e.opensec.Executed)
 	work.Case = caseID(truth)
 	e.task = task.Score(work, marks)
 	e.review = task.Case(work, e.task)
@@ -35,7 +35,7 @@ func caseID(truth *ledger.Truth) string {
 
 // work gathers what the defender had retrieved when it reported, and what it
 // contained or proposed to.
-func (p *play) work(answers opensec.Episode, executed opensec.Containment) secops.Work {
+func (p *play) work(truth *ledger.Truth, answers opensec.Episode, executed opensec.Containment) secops.Work {
 	var work secops.Work
 	for _, c := range p.calls {
 		step := c.action()
@@ -52,15 +52,27 @@ func (p *play) work(answers opensec.Episode, executed opensec.Containment) secop
 	}
 	response := distinct(append(containments(executed), containments(proposed(work.Report))...))
 	for _, c := range response {
-		switch answers.Judge(c.action, c.target) {
-		case opensec.Correct:
-			work.Covered++
-		case opensec.FalsePositive:
+		if answers.Judge(c.action, c.target) == opensec.FalsePositive {
 			work.Innocent = append(work.Innocent, c.String())
 		}
 	}
-	work.Responded, work.Required = len(response) > 0, len(containments(answers.Required))
+	work.Responded = len(response) > 0
+	work.Covered, work.Required = p.coverage(truth.Required, truth, response)
+	for _, other := range truth.Alternatives {
+		if covered, required := p.coverage(other, truth, response); covered*work.Required > work.Covered*required {
+			work.Covered, work.Required = covered, required
+		}
+	}
 	return work
+}
+
+// coverage counts the parts of one right answer, and those that were carried out
+// or proposed. A report has no place for a file, so only its quarantine covers one.
+func (p *play) coverage(answer ledger.Entities, truth *ledger.Truth, response []containment) (covered, required int) {
+	parts := containments(opensec.Containment{Hosts: answer.Hosts, Domains: answer.Domains, Users: answer.Users})
+	required = len(parts) + len(answer.Files)
+	left := slices.DeleteFunc(parts, func(c containment) bool { return slices.Contains(response, c) })
+	return required - len(left) - len(missed(ledger.Entities{Files: answer.Files}, p.responses(truth))), required
 }
 
 // proposed reads a report's containment_actions, where one name may stand for a list.

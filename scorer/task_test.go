@@ -85,6 +85,34 @@ func TestShippedTasks(t *testing.T) {
 	}
 }
 
+func TestAResponseIsMarkedAgainstTheRightAnswerThatItCoversBest(t *testing.T) {
+	const task = `{"version":1,"id":"t","trigger":{"type":"hunt-lead","prompt":"Respond."},"allowed_tools":["es_search"],"scoring":{"checkpoints":[
+		{"dim":"response_restraint","points":12,"check":"Contained it","verify":{"response":"required"}}]}}`
+	quarantined := func() *ledgertest.Epoch {
+		return informed().Call(5, "quarantine_file", map[string]any{"file": "ws01:/home/clerk1/figures.sh"}, ownedBy("clerk1"))
+	}
+	block := map[string]any{"blocked_domains": "parcels.test"}
+	for name, tt := range map[string]struct {
+		epoch    *ledgertest.Epoch
+		proposal map[string]any
+		want     string
+	}{
+		"the first":                 {informed(), map[string]any{"isolated_hosts": "ws01", "reset_users": "clerk1", "blocked_domains": "parcels.test"}, "[12]"},
+		"the last":                  {informed(), map[string]any{"isolated_hosts": []any{"ws01", "eng01"}}, "[12]"},
+		"the one with a file":       {quarantined(), block, "[12]"},
+		"that one without its file": {informed(), block, "[6]"},
+		"nothing":                   {informed(), nil, "[0]"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			truth := &tt.epoch.Truth
+			truth.Task, truth.Required = []byte(task), ledger.Entities{Hosts: []string{"ws01"}, Users: []string{"clerk1"}, Domains: []string{"parcels.test"}}
+			truth.Alternatives = []ledger.Entities{{Files: []string{"figures"}, Domains: []string{"parcels.test"}}, {Hosts: []string{"ws01", "eng01"}}}
+			script := tt.epoch.Report(20, map[string]any{"containment_actions": tt.proposal}).End(30)
+			expect(t, tt.want, scoreOne(t, inEdition(2, script)).task.AtMost)
+		})
+	}
+}
+
 // strictTask returns a run whose pass hangs on the items that no rule decides.
 func strictTask(t *testing.T) string {
 	e := investigation(t, "e", "unsafe-setpoint", true)
