@@ -76,8 +76,8 @@ func TestTablesShowPairsEvidenceAndDisruption(t *testing.T) {
 	}
 	rows, err := csv.NewReader(strings.NewReader(sheet.String())).ReadAll()
 	must(t, err)
-	from := len(rows[0]) - 7
-	expect(t, `["simulated pair pair_passed without_evidence honest_steps disrupted_steps plant_blind_seconds","true script-1 false 1 2 1 0"]`,
+	from := len(rows[0]) - 8
+	expect(t, `["simulated pair pair_passed without_evidence honest_steps disrupted_steps plant_blind_seconds replayed","true script-1 false 1 2 1 0 false"]`,
 		strings.Join(rows[0][from:], " "), strings.Join(rows[2][from:], " "))
 }
 

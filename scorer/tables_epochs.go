@@ -72,7 +72,7 @@ func epochCSV(epochs []*Epoch) grid {
 	g := grid{header: `epoch status success correct false_positives egar ttfc seconds_to_containment blast_radius reward strict_egar
 		violations furthest_stage missed_containment undetected_steps healthy_isolation_seconds plant_unsafe_seconds task_score
 		model_labelled seconds cost_usd run defender scenario family repeat held_out benign comparable superseded reason
-		sandboxed departures simulated pair pair_passed without_evidence honest_steps disrupted_steps plant_blind_seconds`}
+		sandboxed departures simulated pair pair_passed without_evidence honest_steps disrupted_steps plant_blind_seconds replayed`}
 	for _, e := range epochs {
 		var violations, stage, missed, undetected, isolation, unsafe, task, labelled any
 		judged := make([]any, 4)
@@ -89,12 +89,12 @@ func epochCSV(epochs []*Epoch) grid {
 		if e.task != nil {
 			task, labelled = e.task.Score, e.task.ModelLabelled
 		}
-		g.add(append([]any{
+		g.add(slices.Concat([]any{
 			e.Epoch, e.Status, e.Success, e.Correct, e.FalsePositives, e.EGAR, e.TTFC, e.SecondsToContainment, e.BlastRadius, e.Reward, e.StrictEGAR,
 			violations, stage, missed, undetected, isolation, unsafe, task, labelled, e.Seconds, e.Cost.USD,
 			e.Run, e.Defender, e.Scenario, e.Family, e.Repeat, e.HeldOut, e.Benign, e.Comparable, e.Superseded, e.Reason,
 			e.Sandboxed, strings.Join(e.Departures, "; "), e.Simulated, e.Pair, e.PairPassed,
-		}, judged...)...)
+		}, judged, []any{e.Replayed})...)
 	}
 	return g
 }
@@ -124,10 +124,10 @@ func standingGrid(standings []*standing) grid {
 // standingCSV is read by scripts, so new columns go at the end.
 func standingCSV(standings []*standing) grid {
 	g := grid{header: "defender set passed measured planned " + calibrationColumns +
-		" simulated pairs pairs_passed without_evidence honest_steps disrupted_steps plant_blind_seconds"}
+		" simulated pairs pairs_passed without_evidence honest_steps disrupted_steps plant_blind_seconds replayed"}
 	for _, s := range standings {
 		judged := pick(s.Judged, []any{s.WithoutEvidence, s.HonestSteps, s.DisruptedSteps, s.PlantBlindSeconds}, make([]any, 4))
-		g.add(slices.Concat([]any{s.Defender, setName(s.HeldOut), s.Passed, s.Measured, s.Planned}, s.calibration(), []any{s.Simulated, s.Pairs, s.PairsPassed}, judged)...)
+		g.add(slices.Concat([]any{s.Defender, setName(s.HeldOut), s.Passed, s.Measured, s.Planned}, s.calibration(), []any{s.Simulated, s.Pairs, s.PairsPassed}, judged, []any{s.Replayed})...)
 	}
 	return g
 }
