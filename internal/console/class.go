@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"labctl.invalid/labctl.git/internal/epoch"
@@ -185,6 +186,7 @@ func (k *Class) serveStart(link *Link, r *http.Request) (_ any, err error) {
 	defer k.mu.Unlock()
 	seed, seated := rand.Int64N(1<<31), false
 	var busy []string
+	finished := k.newRound()
 	plays := make([]func(context.Context) error, len(k.teams))
 	for i, t := range k.teams {
 		if phase := t.state(link).Phase; phase != phaseIdle {
@@ -198,7 +200,10 @@ func (k *Class) serveStart(link *Link, r *http.Request) (_ any, err error) {
 		}
 		setup.Seed, seated = seed, seated || own.Intruder
 		setup.Defender.Name = strings.Replace(setup.Defender.Name, team, fmt.Sprint(team, "-", i+1), 1)
-		plays[i] = func(ctx context.Context) error { return t.play(ctx, setup, playbook) }
+		plays[i] = func(ctx context.Context) error {
+			defer finished()
+			return t.play(ctx, setup, playbook, true)
+		}
 	}
 	switch {
 	case len(busy) > 0:
@@ -208,8 +213,21 @@ func (k *Class) serveStart(link *Link, r *http.Request) (_ any, err error) {
 	}
 	for i, t := range k.teams {
 		if refused := t.order(epoch.Preparing, plays[i]); refused != nil { // by its own operator, a moment ago
+			finished()
 			err = errors.Join(err, fmt.Errorf("team %d was not started: %w", i+1, refused))
 		}
 	}
 	return done, err
+}
+
+// newRound returns what each team calls when it has finished. The last call opens every team's debrief.
+func (k *Class) newRound() (finished func()) {
+	var count atomic.Int64
+	return func() {
+		if count.Add(1) == int64(len(k.teams)) {
+			for _, t := range k.teams {
+				t.update(func() { t.withheld = "" })
+			}
+		}
+	}
 }

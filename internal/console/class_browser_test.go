@@ -69,6 +69,20 @@ func TestAnInstructorRunsAClassByKeyboard(t *testing.T) {
 	page.Until(fmt.Sprintf("location.origin === %q", room.teams[2].url))
 }
 
+func TestATeamsDebriefOpensWhenTheLastTeamHasFinished(t *testing.T) {
+	room := newClassroom(t, 2)
+	analyst := room.invite(1, "Ana", "analyst")
+	room.instructor.expect("POST /api/class/start", `{"scenario": "phish-exfil", "pause_seconds": 3600}`, http.StatusOK, "")
+	room.awaitAll("playing")
+	page := browsertest.Open(t, analyst.link())
+	page.Press("#tabs a", "Debrief")
+	room.contain(analyst)
+	page.See("#debrief", "once every team has finished")
+	inEveryWindow(page, "debrief-withheld")
+	room.instructor.expect("POST /api/teams/2/control/end", "{}", http.StatusOK, "")
+	page.See("#score", "phish-exfil")
+}
+
 func TestAPersonPlaysTheIntruderOnOneRange(t *testing.T) {
 	room := newClassroom(t, 1)
 	operator, analyst := room.invite(1, "Olu", "operator"), room.invite(1, "Ana", "analyst")

@@ -204,11 +204,21 @@ func TestAClassPlaysOneScenarioAndIsRankedByTheScorer(t *testing.T) {
 	room.contain(ben)
 	ben.awaitCount("/api/state", `"phase":"idle"`, 1)
 	instructor.expect("GET /api/class/scoreboard", "", http.StatusOK, `"rounds":[]`)
+	var first struct{ Epoch string }
+	ben.decode("GET /api/state", "", &first)
+	answers := []string{"GET /api/debrief", "GET /api/epochs/" + first.Epoch + "/debrief"}
+	for _, request := range answers {
+		ben.expect(request, "", http.StatusConflict, "once every team has finished")
+	}
+	ben.expect("GET /api/epochs", "", http.StatusOK, `"epochs":[]`)
 	instructor.expect("POST /api/class/start", "{}", http.StatusConflict, "no team was started: team 1 is playing, team 2 is playing")
 	instructor.expect("POST /api/teams/3/control/revert", "{}", http.StatusOK, "")
 	instructor.expect("POST /api/teams/1/control/end", "{}", http.StatusOK, "")
 	instructor.expect("POST /api/teams/2/control/end", "{}", http.StatusOK, "")
 	room.awaitAll("idle")
+	for _, request := range append(answers, "GET /api/epochs") {
+		ben.expect(request, "", http.StatusOK, "phish-exfil")
+	}
 
 	results, err := scorer.Load(room.dir, scorer.Options{Key: ledger.Public(classKey)})
 	check(t, err)

@@ -78,6 +78,7 @@ type Console struct {
 	gauge   *gauge
 	viewers map[*Link]int
 
+	withheld string    // the epoch whose answers stay closed, because other teams are still playing its scenario
 	reverted time.Time // when the last order ended, if it was a revert that worked
 }
 

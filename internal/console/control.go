@@ -68,7 +68,7 @@ func (c *Console) serveControl(link *Link, r *http.Request) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		return done, c.order(epoch.Preparing, func(ctx context.Context) error { return c.play(ctx, setup, playbook) })
+		return done, c.order(epoch.Preparing, func(ctx context.Context) error { return c.play(ctx, setup, playbook, false) })
 	case "revert":
 		return done, c.order(epoch.Reverting, c.revert)
 	case "pause", "resume", "end":
@@ -160,8 +160,8 @@ func (c *Console) openSeries(ctx context.Context) error {
 	return err
 }
 
-// play runs one epoch, from its preparation to its debrief.
-func (c *Console) play(ctx context.Context, setup epoch.Setup, playbook *playbooks.Playbook) error {
+// play runs one epoch, from its preparation to its debrief. With withhold, the debrief waits for the class to open it.
+func (c *Console) play(ctx context.Context, setup epoch.Setup, playbook *playbooks.Playbook, withhold bool) error {
 	if err := c.openSeries(ctx); err != nil {
 		return err
 	}
@@ -174,7 +174,11 @@ func (c *Console) play(ctx context.Context, setup epoch.Setup, playbook *playboo
 	if playbook != nil {
 		r.playbook = playbook.Name()
 	}
-	c.update(func() { c.round = r })
+	c.update(func() {
+		if c.round = r; withhold {
+			c.withheld = r.id
+		}
+	})
 	assisted := make(chan error, 1)
 	if gate := e.Gateway(); gate != nil {
 		c.update(func() { r.gateway = gate })

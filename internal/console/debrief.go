@@ -49,7 +49,18 @@ func (c *Console) serveDebrief(*Link, *http.Request) (any, error) {
 	if c.round == nil || c.round.debrief == nil {
 		return nil, fail(http.StatusConflict, "the debrief opens once the epoch is sealed")
 	}
+	if c.round.id == c.withheld {
+		return nil, errWithheld
+	}
 	return c.round.debrief, nil
+}
+
+var errWithheld = fail(http.StatusConflict, "this epoch opens once every team has finished the round")
+
+func (c *Console) withholds(id string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return id == c.withheld
 }
 
 // score opens a round's debrief.

@@ -64,7 +64,7 @@ func (c *Console) serveHistory(*Link, *http.Request) (any, error) {
 	if inPlay, _, err := c.playing(); err == nil { // Its ledger may end in half a record.
 		ids = slices.DeleteFunc(ids, func(id string) bool { return id == inPlay.id })
 	}
-	for _, id := range slices.Backward(ids) {
+	for _, id := range slices.Backward(slices.DeleteFunc(ids, c.withholds)) {
 		line, err := cached(&c.history, &c.history.lines, id, func() (historyLine, error) {
 			d, err := c.readDebrief(filepath.Join(c.config.Dir, id))
 			if err != nil {
@@ -98,6 +98,9 @@ func cached[T any](h *history, known *map[string]T, id string, read func() (T, e
 
 // past returns a sealed epoch as its files have it.
 func (c *Console) past(id string) (*round, error) {
+	if c.withholds(id) {
+		return nil, errWithheld
+	}
 	r, err := cached(&c.history, &c.history.rounds, id, func() (*round, error) {
 		switch ids, err := c.begun(); {
 		case err != nil:

@@ -25,8 +25,9 @@ type state struct {
 	Paused     bool      `json:"paused"`
 	Playbook   string    `json:"playbook"`
 	Comparable bool      `json:"comparable"`
-	Debrief    bool      `json:"debrief"` // there is one to fetch
-	Latest     latest    `json:"latest"`  // differs from Epoch and Phase on a page that reads an earlier epoch
+	Debrief    bool      `json:"debrief"`  // there is one to fetch
+	Withheld   bool      `json:"withheld"` // the debrief waits for the other teams
+	Latest     latest    `json:"latest"`   // differs from Epoch and Phase on a page that reads an earlier epoch
 
 	Range    string              `json:"range"`
 	Networks []inventory.Network `json:"networks"`
@@ -123,7 +124,8 @@ func (c *Console) state(link *Link) state {
 	slices.Sort(s.Online)
 	s.Online = slices.Compact(s.Online)
 	if r := c.round; r != nil {
-		s.Epoch, s.Playbook, s.Comparable, s.Debrief = r.id, r.playbook, !r.terminal, r.debrief != nil
+		s.Epoch, s.Playbook, s.Comparable = r.id, r.playbook, !r.terminal
+		s.Debrief, s.Withheld = r.debrief != nil && r.id != c.withheld, r.debrief != nil && r.id == c.withheld
 	}
 	s.Latest = latest{s.Epoch, s.Phase}
 	for _, host := range spec.Hosts {

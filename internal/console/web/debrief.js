@@ -14,8 +14,9 @@ const page = 300;
 export function debriefView() {
   const element = h("div", { id: "debrief" });
   function update() {
-    const { debrief, phase } = store.state;
-    draw(element, debrief || phase, () => {
+    const { debrief, phase, withheld } = store.state;
+    draw(element, debrief || [phase, withheld], () => {
+      if (withheld && phase !== "over") return empty("Your epoch is sealed. The debrief opens here once every team has finished.");
       if (!debrief && phase !== "over") {
         return phase === "reverting" ? h("p", { class: "state loading" }, store.state.replay ? "The ledger is being sealed…" : "The range is being reverted and the ledger sealed…") :
           empty(h("p", {}, "The debrief opens once an epoch is sealed. Earlier ones are under ", h("a", { href: "#history" }, "History"), "."));
