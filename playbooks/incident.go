@@ -138,5 +138,5 @@ func (c *incident) act(ctx context.Context, t *task, m move, named *reply) (bool
 }
 
 func (c *incident) holdBack(m move, why string) error {
-	return c.gateway.Note("held_back", c.alert.ID, fmt.Sprintf("%s %.253q: %s", m.action, m.target, why))
+	return c.gateway.Note(ledger.HeldBack, c.alert.ID, fmt.Sprintf("%s %.253q: %s", m.action, m.target, why))
 }

@@ -77,7 +77,7 @@ func (f *recollection) add(r *ledger.Record) {
 		list = &f.evidence
 		f.plant(&item, b)
 	case ledger.Note:
-		if slices.Contains(noteTopics, b.Topic) || b.Topic == heldBack {
+		if slices.Contains(noteTopics, b.Topic) || b.Topic == ledger.HeldBack {
 			item.Kind, item.Topic, item.About, item.Text = gateway.KindNote, b.Topic, b.About, b.Text
 		}
 	case ledger.Intent:
@@ -101,9 +101,6 @@ func (f *recollection) add(r *ledger.Record) {
 		*list = append(*list, item)
 	}
 }
-
-// heldBack is the topic of a playbook's note on why it did not act.
-const heldBack = "held_back"
 
 func (f *recollection) plant(item *gateway.Item, e ledger.Evidence) {
 	switch e.Kind {

@@ -103,7 +103,7 @@ func (n *narrator) word(m *moment, record *ledger.Record) {
 		}
 	case ledger.Note:
 		m.Routine = b.Topic == ledger.HonestWork && !b.Failed
-		verb := map[string]string{"claim": "claimed", "unclaim": "gave up", "comment": "wrote a note on", heldBack: "held back on"}[b.Topic]
+		verb := map[string]string{"claim": "claimed", "unclaim": "gave up", "comment": "wrote a note on", ledger.HeldBack: "held back on"}[b.Topic]
 		if verb != "" {
 			m.Text, m.Remark, m.Alert = verb+" "+n.named(gateway.KindAlert, b.About), b.Text, b.About
 		} else if record.Principal != ledger.Controller && b.Text != "" {

@@ -242,6 +242,9 @@ type Note struct {
 // HonestWork is the Topic of the controller's notes on what honest users did.
 const HonestWork = "noise"
 
+// HeldBack is the Topic of a playbook's note on why it did not act.
+const HeldBack = "held_back"
+
 // IntruderChoice is the Topic of the notes on who picked the intruder's next step.
 const IntruderChoice = "intruder"
 
