@@ -168,19 +168,20 @@ func TestAModelThatWillNotStopStaysWithinWhatThePlanCanCost(t *testing.T) {
 	}
 }
 
-func TestAWrongKeyLeavesARunUnmeasuredUntilItIsResumed(t *testing.T) {
+func TestAWrongKeyStopsARunUntilItIsResumed(t *testing.T) {
 	provider := evaluator(t, modelReports)
-	line := "run --quick --pace lockstep --out run --reruns 0 --defender model:" + modeltest.Model + " --model-url " + provider.URL
+	line := "run --quick --pace lockstep --out run --epochs 3 --defender model:" + modeltest.Model + " --model-url " + provider.URL
 	t.Setenv(defender.KeyVariable, modeltest.Key+"-expired") // The provider's error repeats it.
 	stdout, stderr, status := labctl(t, strings.Fields(line)...)
-	if status != statusFailed || !strings.Contains(stderr, "does not accept LABCTL_MODEL_KEY") || scoresOfRun(t, 1)[0].Status != ledger.ProviderError {
+	if status != statusFailed || strings.Count(stderr, "does not accept LABCTL_MODEL_KEY") != 1 {
 		t.Errorf("status %d\n%s", status, stderr)
 	}
+	scoring(t, "score --partial run", 0, ledger.ProviderError)
 	checkKeyIsNowhere(t, stdout+stderr)
 
 	t.Setenv(defender.KeyVariable, modeltest.Key)
 	playRun(t, line)
-	checkMetered(t, provider, scoresOfRun(t, 2))
+	checkMetered(t, provider, scoresOfRun(t, 4))
 	expect(t, line+" --max-tokens 9000", statusUsage, "changed")
 }
 

@@ -57,6 +57,7 @@ type Epoch struct {
 	end         func()
 	err         error // set before done is closed
 	rangeFailed bool  // likewise
+	stopsRun    bool  // likewise
 
 	// tidying writes the recording and drops the indices, beside the revert.
 	tidying sync.WaitGroup
@@ -214,6 +215,7 @@ func (e *Epoch) fail(ctx context.Context, stage string, fault error) error {
 		failure.Error = "labctl was interrupted"
 	} else if errors.As(fault, &defender) {
 		failure.Status, failure.Stage = defender.status, "defender"
+		e.stopsRun = errors.Is(defender.error, ErrStopRun)
 	}
 	progress.Printf(ctx, "  %s: %s", failure.Status, failure.Error)
 	e.rangeFailed = failure.Status == ledger.InfraError

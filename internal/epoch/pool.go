@@ -34,8 +34,9 @@ type pool struct {
 	mu                       sync.Mutex
 	changed                  *sync.Cond
 	queue                    []job
-	labs, held               int // labs that are not set aside, and jobs that they hold
-	planned, begun, measured int // epochs, with their reruns
+	labs, held               int  // labs that are not set aside, and jobs that they hold
+	planned, begun, measured int  // epochs, with their reruns
+	stopped                  bool // by ErrStopRun; resuming the run plays what was left
 }
 
 // play plays the jobs. unfit has, for each lab, why it is not at its baseline.
@@ -65,7 +66,10 @@ func (p *pool) play(ctx context.Context, labs []*Lab, unfit []error, jobs []job)
 func (p *pool) update(change func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if change(); len(p.queue)+p.held == 0 {
+	if change(); p.stopped {
+		p.queue = nil
+	}
+	if len(p.queue)+p.held == 0 {
 		p.finish()
 	}
 	p.changed.Broadcast()
@@ -143,7 +147,10 @@ func (w *player) step(ctx, needed context.Context) error {
 	}
 	e := w.playInTurn(ctx)
 	status, err := e.Wait()
-	w.ended, w.dirty = &status, err
+	if w.ended, w.dirty = &status, err; e.stopsRun {
+		w.job.reruns = 0
+		w.update(func() { w.stopped = true })
+	}
 	if err := errors.Join(err, w.settle(ctx)); err != nil {
 		return err
 	}

@@ -109,6 +109,8 @@ type Summary struct {
 	Answered bool
 	// Outage is set if the last of them failed, and the provider is to blame.
 	Outage error
+	// KeyRefused is set if the outage is that the provider does not accept the key.
+	KeyRefused bool
 	// Spent is set if one was refused for the caps.
 	Spent error
 }
@@ -123,6 +125,7 @@ func (b *Broker) Close(ctx context.Context, finished bool) (Summary, error) {
 		// A slow answer or a refused request may be the defender's own doing. It is, if the provider is well.
 		if unclear := f.mayBeTheRequest() || f == errUnanswered; !unclear || !b.probe(ctx) {
 			summary.Outage = fmt.Errorf("the provider of %s failed: %w", b.provider.Model, f)
+			summary.KeyRefused = f.status == http.StatusUnauthorized
 		}
 	}
 	r := &b.recorder

@@ -5,6 +5,7 @@ package track
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 	"net/http"
 	"time"
@@ -56,6 +57,8 @@ func (m *Metered) play(ctx context.Context, seat epoch.Seat, defend func(*broker
 	switch err = errors.Join(err, seat.Record(summary.Cost)); {
 	case err != nil:
 		return summary.Answered, epoch.Fault(ledger.InfraError, err)
+	case summary.KeyRefused:
+		return summary.Answered, epoch.Fault(ledger.ProviderError, fmt.Errorf("%w; %w", summary.Outage, epoch.ErrStopRun))
 	case summary.Outage != nil:
 		return summary.Answered, epoch.Fault(ledger.ProviderError, summary.Outage)
 	case summary.Spent != nil && !finished:
