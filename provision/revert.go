@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -109,9 +108,6 @@ func (r *Range) newRestore(s *state, vms []*vm, name string) *restoration {
 	return &restoration{Range: r, expected: want, state: s}
 }
 
-// errOthersFailed ends the checks of a host whose range is not all back.
-var errOthersFailed = errors.New("another VM is not back")
-
 // run restores and checks every VM. What no guest can change is checked as soon
 // as its VM is back, and all else once the last one is.
 func (r *restoration) run(ctx context.Context, vms []*vm) error {
@@ -135,9 +131,7 @@ func (r *restoration) run(ctx context.Context, vms []*vm) error {
 		if away.Done(); err != nil {
 			return err
 		}
-		if err := checks.checkHost(ctx, v); errors.Is(err, errOthersFailed) {
-			return nil
-		} else if err != nil {
+		if passed, err := checks.checkHost(ctx, v); !passed {
 			return err
 		}
 		return r.awaitUnlocked(ctx, v, checks.publicKey, &met) // last, since the cleanup takes a moment to start

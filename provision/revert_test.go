@@ -51,6 +51,24 @@ func TestAFailedCheckLeavesTheRangeDirty(t *testing.T) {
 	})
 }
 
+func TestAFailedCheckIsNotHeldUpByThoseThatHang(t *testing.T) {
+	simulate(t, node.Config{}, func(w *world) {
+		for _, check := range []operation{revert(""), verify} {
+			w.guests.broken = nil
+			w.do(up)
+			w.guests.broken = map[string]string{"gw": "services: down", "ws01": hangs}
+			start := time.Now()
+			w.refuses(check, "dirty")
+			w.equal("status", w.status().Dirty, "gw: services: down")
+			if took := time.Since(start); took > time.Minute {
+				w.Errorf("it took %s on the simulated clock", took)
+			}
+			w.guests.broken = map[string]string{"ws01": hangs}
+			w.refuses(revert(""), "ws01: "+hangs)
+		}
+	})
+}
+
 func TestARollbackThatDoesNothingIsCaughtByTheMarker(t *testing.T) {
 	simulate(t, node.Config{}, func(w *world) {
 		w.do(up)

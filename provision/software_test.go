@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"labctl.invalid/labctl.git/internal/base/wait"
 	"labctl.invalid/labctl.git/internal/testutil/nodetest"
 	"labctl.invalid/labctl.git/inventory"
 )
@@ -112,13 +113,18 @@ func (p *playedGuests) Check(ctx context.Context, m Machine, marker string) erro
 	return p.check(ctx, m, marker, "")
 }
 
+// hangs, as a host's broken check, fails only after five minutes.
+const hangs = "trust: the controller does not answer"
+
 // checkScript fails if the file $1 exists. It sets the clock to $2, if that is given, and prints it.
 const checkScript = `test ! -e "$1" && date ${2:+-s "$2"} +%s`
 
 // check takes one command, as labctl's own software does in a Linux guest.
 func (p *playedGuests) check(ctx context.Context, m Machine, marker, clock string) error {
 	time.Sleep(p.checkTime)
-	if check := p.broken[m.Host().Name]; check != "" {
+	if check := p.broken[m.Host().Name]; check == hangs {
+		return errors.Join(wait.For(ctx, 5*time.Minute), errors.New(hangs))
+	} else if check != "" {
 		return errors.New(check)
 	}
 	const slack = 30 * time.Second // wide, since a real guest on a busy machine is slow to set its clock

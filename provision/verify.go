@@ -16,6 +16,13 @@ import (
 // serviceTimeout is how long the services of a guest that has just booted may take.
 const serviceTimeout = 3 * time.Minute
 
+// afterFailure is how long the checks go on once a host has failed one. Those that need
+// that host, as a member needs its controller, would take minutes to give up.
+const afterFailure = 20 * time.Second
+
+// errOthersFailed ends the checks of a host when another's error says why the range is dirty.
+var errOthersFailed = errors.New("another host has failed")
+
 // expected is what the checks look for.
 type expected struct {
 	snapshot string
@@ -60,7 +67,10 @@ func (r *Range) Verify(ctx context.Context) error {
 			return s.conclude(err)
 		}
 		checks := r.inspect(ctx, vms, expected{snapshot: name}, func() error { return nil })
-		err = each(vms, func(v *vm) error { return checks.checkHost(ctx, v) })
+		err = each(vms, func(v *vm) error {
+			_, err := checks.checkHost(ctx, v)
+			return err
+		})
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
@@ -76,11 +86,15 @@ type inspection struct {
 	// ready returns once the guests and their power may be checked, and powerRead once power is set.
 	ready, powerRead func() error
 	power            powerStates
+	// over is done once a failure has called end.
+	over context.Context
+	end  context.CancelFunc
 }
 
 // inspect prepares checks that look at the guests and their power only after back has returned.
 func (r *Range) inspect(ctx context.Context, vms []*vm, want expected, back func() error) *inspection {
 	in := &inspection{Range: r, want: want, publicKey: r.publicKey()}
+	in.over, in.end = context.WithCancel(context.Background())
 	in.ready = inBackground(func() error {
 		if err := back(); err != nil {
 			return err
@@ -97,8 +111,21 @@ func (r *Range) inspect(ctx context.Context, vms []*vm, want expected, back func
 	return in
 }
 
-// checkHost asks Proxmox about a VM while the software checks its guest.
-func (r *inspection) checkHost(ctx context.Context, v *vm) error {
+// checkHost reports whether a host has passed. One that was cut short by another's failure has not, and has no error.
+func (r *inspection) checkHost(ctx context.Context, v *vm) (passed bool, _ error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(r.over, func() { cancel(errOthersFailed) })()
+	err := r.checkBothSides(ctx, v)
+	if err == nil || errors.Is(err, errOthersFailed) || errors.Is(context.Cause(ctx), errOthersFailed) {
+		return err == nil, nil
+	}
+	time.AfterFunc(afterFailure, r.end)
+	return false, err
+}
+
+// checkBothSides asks Proxmox about a VM while the software checks its guest.
+func (r *inspection) checkBothSides(ctx context.Context, v *vm) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	seen := *v
