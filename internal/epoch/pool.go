@@ -96,7 +96,7 @@ type player struct {
 
 	dirty error   // why the lab needs a revert
 	job   *job    // the one that it holds
-	ended *Status // how that job's epoch ended, until it is settled
+	ended *Status // how that job's epoch ended, until it is counted
 	// faults counts the epochs that the range has lost in a row, and measuredThen the pool's measured at the first.
 	faults, measuredThen int
 }
@@ -130,7 +130,7 @@ func (w *player) work(ctx, needed context.Context) error {
 
 // step mends what the last step left broken, and then plays an epoch.
 func (w *player) step(ctx, needed context.Context) error {
-	if err := w.settle(ctx); err != nil {
+	if err := w.countEnded(ctx); err != nil {
 		return err
 	}
 	if w.dirty != nil {
@@ -151,7 +151,7 @@ func (w *player) step(ctx, needed context.Context) error {
 		w.job.reruns = 0
 		w.update(func() { w.stopped = true })
 	}
-	if err := errors.Join(err, w.settle(ctx)); err != nil {
+	if err := errors.Join(err, w.countEnded(ctx)); err != nil {
 		return err
 	}
 	return w.countFault(e.rangeFailed)
@@ -211,9 +211,9 @@ func (w *player) place() string {
 	return "a replay"
 }
 
-// settle counts the epoch that has ended, or queues its rerun. After a failure,
+// countEnded counts the epoch that has ended, or queues its rerun. After a failure,
 // as on a full disk, it can be called again.
-func (w *player) settle(ctx context.Context) (err error) {
+func (w *player) countEnded(ctx context.Context) (err error) {
 	if w.ended == nil {
 		return nil
 	}

@@ -100,7 +100,7 @@ func (s *Series) start(ctx context.Context, lab *Lab, plan ledger.Plan, setup Se
 		defer close(e.done)
 		e.err = e.run(ctx, verified)
 		if status, _ := e.Status(); status.Fault == "" {
-			e.err = errors.Join(e.err, s.run.Settle(plan.Epoch))
+			e.err = errors.Join(e.err, s.run.MarkMeasured(plan.Epoch))
 		}
 	}()
 	return e
@@ -184,7 +184,7 @@ func (s *Series) recoverEpoch(ctx context.Context, id, why string) (played, erro
 		err = nil
 	}
 	if err == nil && faultIn(records) == "" {
-		err = s.run.Settle(id)
+		err = s.run.MarkMeasured(id)
 	}
 	if err != nil {
 		return played{}, fmt.Errorf("resuming epoch %s: %w", id, err)

@@ -107,9 +107,9 @@ func (r *Run) KeepHistory(dir string) (release func(), err error) {
 	return release, nil
 }
 
-// Settle notes that an epoch was sealed with a result, which no rerun may
+// MarkMeasured notes that an epoch was sealed with a result, which no rerun may
 // replace. It enters an epoch that was played without the history.
-func (r *Run) Settle(epoch string) error {
+func (r *Run) MarkMeasured(epoch string) error {
 	var begun begunEpoch
 	found, err := r.history.read(begunFile(epoch), &begun, &begun.Version)
 	if err != nil || r.history == nil || begun.Measured {

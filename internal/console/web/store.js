@@ -46,7 +46,8 @@ export const playing = () => store.state.phase === "playing";
 export const readable = () => playing() || store.state.debrief;
 
 /** @type {() => string} why it cannot */
-export const unreadable = () => store.state.epoch && store.state.phase === "reverting" ? "The epoch is being sealed. Its evidence opens again after that." : "No epoch is in play.";
+export const unreadable = () => store.state.withheld ? "The evidence opens again once every team has finished." :
+  store.state.epoch && store.state.phase === "reverting" ? "The epoch is being sealed. Its evidence opens again after that." : "No epoch is in play.";
 
 /** @type {() => boolean} */
 export const mayAct = () => playing() && !store.ousted && store.state.me.role !== "observer";

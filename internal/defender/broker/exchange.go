@@ -29,7 +29,7 @@ const (
 // errUnanswered is the failure of an exchange that was under way when the epoch ended.
 var errUnanswered = &failure{text: "no answer came before the epoch ended", cut: true}
 
-// exchange sends a request once, settles its hold and records it. It passes a
+// exchange sends a request once, releases its hold and records it. It passes a
 // stream on to the client as it comes, and returns any other answer.
 func (b *Broker) exchange(ctx context.Context, r *request, h *hold, header http.Header, c *client) (body []byte, f *failure) {
 	var a answer
@@ -83,7 +83,7 @@ func (b *Broker) exchange(ctx context.Context, r *request, h *hold, header http.
 		b.latest = counted{r.prompt, a.usage.input}
 	}
 	b.recorder.add(record, r.messages, &a, b.meter.price.of(a.usage))
-	b.meter.settle(h, a.usage, !estimated)
+	b.meter.release(h, a.usage, !estimated)
 	return body, f
 }
 

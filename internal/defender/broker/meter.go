@@ -42,15 +42,15 @@ type meter struct {
 	caps  Caps
 	price Price // zero if it is unknown
 
-	mu      sync.Mutex
-	spent   amount
-	holds   map[*hold]bool
-	settled chan struct{} // closed when a hold ends
+	mu       sync.Mutex
+	spent    amount
+	holds    map[*hold]bool
+	released chan struct{} // closed when a hold ends
 }
 
 // newMeter returns a meter that keeps a hold back for the broker's own use.
 func newMeter(caps Caps, keptBack hold) *meter {
-	m := &meter{caps: caps, holds: map[*hold]bool{}, settled: make(chan struct{})}
+	m := &meter{caps: caps, holds: map[*hold]bool{}, released: make(chan struct{})}
 	if caps.Price != nil {
 		m.price = *caps.Price
 	}
@@ -66,12 +66,12 @@ func (m *meter) most(h hold) amount {
 // first waits for other requests if their holds are in the way. The error is [ErrSpent], or ctx's.
 func (m *meter) reserve(ctx context.Context, input, output int64) (*hold, error) {
 	for {
-		h, settled, err := m.tryReserve(input, output)
-		if settled == nil {
+		h, released, err := m.tryReserve(input, output)
+		if released == nil {
 			return h, err
 		}
 		select {
-		case <-settled:
+		case <-released:
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
@@ -94,7 +94,7 @@ func (m *meter) tryReserve(input, output int64) (*hold, <-chan struct{}, error) 
 	}
 	switch {
 	case room < output && len(m.holds) > 0:
-		return nil, m.settled, nil
+		return nil, m.released, nil
 	case room < min(output, leastAnswer):
 		return nil, nil, fmt.Errorf("%w: this request could take the epoch past its cap of %s", ErrSpent, tightest)
 	}
@@ -103,8 +103,8 @@ func (m *meter) tryReserve(input, output int64) (*hold, <-chan struct{}, error) 
 	return h, nil, nil
 }
 
-// settle ends a hold. Without the provider's count all of it is spent.
-func (m *meter) settle(h *hold, used usage, counted bool) {
+// release ends a hold. Without the provider's count all of it is spent.
+func (m *meter) release(h *hold, used usage, counted bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if counted {
@@ -113,6 +113,6 @@ func (m *meter) settle(h *hold, used usage, counted bool) {
 		m.spent = m.spent.plus(m.most(*h))
 	}
 	delete(m.holds, h)
-	close(m.settled)
-	m.settled = make(chan struct{})
+	close(m.released)
+	m.released = make(chan struct{})
 }
