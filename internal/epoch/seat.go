@@ -26,7 +26,7 @@ type Seat struct {
 // that status. Unlike any other error, it counts even if play had ended already.
 func Fault(status string, err error) error { return defenderFault{status, err} }
 
-// ErrStopRun, wrapped in a [Fault], says that every later epoch would fail alike. The run then begins no more.
+// ErrStopRun is wrapped in a [Fault] to say that every later epoch would fail alike. The run then begins no more.
 var ErrStopRun = errors.New("the run stops here")
 
 func (p *play) seated(ctx context.Context, id string, session *gateway.Session) error {
