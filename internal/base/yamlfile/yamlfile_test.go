@@ -60,6 +60,7 @@ func TestDecodeRefusals(t *testing.T) {
 		{"name: a\nwait: -1s", "want a length of time"},
 		{"name: a\nshare: NaN", "want a number"},
 		{"name: a\ntags: [a, ~]", "tags[1]: got nothing"},
+		{"name: a\ntags:\n- a\n- ' '", "f.yaml:4: tags[1]: the item is blank"},
 		{"name: a\nnext:\n  name: [b]", "f.yaml:3: next.name: got a list"},
 		{"name: a\ntags: [caf\xe9]", "f.yaml:2: the text is not UTF-8"},
 		{"name: a\nmode: 'open", "f.yaml:2: "},
