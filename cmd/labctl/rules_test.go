@@ -85,7 +85,7 @@ func TestRulesCommands(t *testing.T) {
 
 func TestEveryTemplateTakesTheShippedOTRules(t *testing.T) {
 	t.Chdir(t.TempDir())
-	for _, name := range []string{"demo", "ot-wazuh", "windows-defend"} {
+	for _, name := range []string{"demo", "office", "ot-wazuh", "windows-defend"} {
 		declared, err := inventory.Template(name)
 		if err != nil {
 			t.Fatal(err)
@@ -108,7 +108,7 @@ func TestEveryTemplateTakesTheShippedOTRules(t *testing.T) {
 			rule := strings.TrimSuffix(filepath.Base(verdict.Path), ".yml")
 			if verdict.OK {
 				passed++
-			} else if name != "demo" || !strings.HasPrefix(rule, "windows_") {
+			} else if name != "demo" && name != "office" || !strings.HasPrefix(rule, "windows_") {
 				refused = append(refused, rule)
 			}
 			if warned := strings.Contains(strings.Join(verdict.Warnings, ""), "has no PLC"); rule == "ot_modbus_write" && warned != (name == "windows-defend") {
