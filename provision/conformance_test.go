@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"flag"
+	"io"
 	"os"
 	"strings"
 	"testing"
@@ -41,6 +42,7 @@ func TestConformance(t *testing.T) {
 		w = liveWorld(t)
 	} else {
 		w = newWorld(t, node.Config{})
+		w.SetConfig(templateID, "vga", "std")
 		site := w.Proxmox()
 		w.spec.Proxmox.URL, w.spec.Proxmox.TLS = site.URL, site.TLS
 	}
@@ -60,8 +62,8 @@ func TestConformance(t *testing.T) {
 		name string
 		run  func(*world, *Range)
 	}{
-		{"doctor", conformDoctor}, {"up", conformUp}, {"agent", conformAgent}, {"ssh", conformSSH}, {"isolate", conformIsolation},
-		{"snapshots", conformSnapshots}, {"resize", conformResize}, {"down", conformDown},
+		{"doctor", conformDoctor}, {"up", conformUp}, {"agent", conformAgent}, {"ssh", conformSSH}, {"screen", conformScreen},
+		{"isolate", conformIsolation}, {"snapshots", conformSnapshots}, {"resize", conformResize}, {"down", conformDown},
 	} {
 		if !t.Run(step.name, func(t *testing.T) { step.run(&world{TB: t, spec: w.spec}, r) }) {
 			break
@@ -122,6 +124,25 @@ func conformSSH(w *world, r *Range) {
 	w.must(err)
 	w.equal("the file", string(result.Stdout), "text")
 	w.equal("reaches a guest by the management network", w.pings(all["ws01"], all["eng01"].NICs()[0].Address.Addr().String()), false)
+}
+
+// conformScreen opens a screen twice, since each viewer replaces the VM's password.
+func conformScreen(w *world, r *Range) {
+	const clientInit = "\x01"
+	for range 2 {
+		screen, err := r.Screen(w.Context(), "ws01")
+		if err != nil && strings.Contains(err.Error(), "lacks "+screenPrivilege) {
+			w.Skip(err)
+		}
+		w.must(err)
+		timeout := time.AfterFunc(time.Minute, func() { screen.Close() })
+		if _, err = io.WriteString(screen, clientInit); err == nil {
+			_, err = io.ReadFull(screen, make([]byte, 1))
+		}
+		timeout.Stop()
+		screen.Close()
+		w.must(err)
+	}
 }
 
 func conformIsolation(w *world, r *Range) {
