@@ -96,6 +96,20 @@ func TestOnlyARangeThatHasMetTheCleanupLockStopsAhead(t *testing.T) {
 	}
 }
 
+func TestUpStopsAheadOfItsOwnRollback(t *testing.T) {
+	simulate(t, node.Config{CleanupDelay: 1500 * time.Millisecond, Latency: slow("qmrollback", time.Second)}, func(w *world) {
+		w.do(up)
+		w.guests.checkTime = 2 * time.Second
+		w.do(revert("")) // meets the lock
+		soil(w)
+		w.guests.version = "next"
+		if took := w.elapsed(up); took > 10*time.Second {
+			w.Errorf("a new baseline took %s, so it waited for the cleanup's lock", took)
+		}
+		w.equal("leftovers", w.has("ws01", "/leftover"), false)
+	})
+}
+
 func TestAColdRevertWaitsForTheStart(t *testing.T) {
 	simulate(t, node.Config{Latency: slow("qmstart", 5*time.Second)}, func(w *world) {
 		w.do(up, func(r *Range, ctx context.Context) error { return r.Snapshot(ctx, "cold", true) }, revert("cold"))

@@ -142,6 +142,9 @@ func (r *Range) clear(ctx context.Context, s *state, p *plan) error {
 		if r.persistent(v) {
 			return r.setNICs(ctx, v, asReleased)
 		}
+		if err := r.stopAhead(ctx, s, v); err != nil {
+			return err
+		}
 		return r.rollBack(ctx, v, Baseline)
 	})
 }
