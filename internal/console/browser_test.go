@@ -179,6 +179,7 @@ func TestAnAnalystTakesAProcessAFileAndAnAddress(t *testing.T) {
 	confirm("#read-back", "Its owner was clerk1")
 
 	page.Press("#tabs a", "Range")
+	page.Focus("#process-host", "")
 	page.Eval(`document.querySelector("#process-host").value = "ws01"`)
 	page.Type("#pid", "77\n")
 	confirm("#read-back", "ws01:77 no longer runs")
