@@ -3,10 +3,13 @@ run:
   timeout: 20m
 linters:
   default: standard
-  enable: [bodyclose, errorlint, misspell, nolintlint, revive, unconvert]
+  enable: [bodyclose, errorlint, forbidigo, misspell, nolintlint, revive, unconvert]
   settings:
     errcheck:
       exclude-functions: [(*encoding/json.Encoder).Encode, (net/http.ResponseWriter).Write]
+    forbidigo:
+      forbid:
+        - {pattern: ^synctest\.Test$, msg: "it can crash the race detector; use simclock.Test"}
     misspell:
       locale: ""
     nolintlint:

@@ -9,11 +9,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"labctl.invalid/labctl.git/internal/catalog"
 	"labctl.invalid/labctl.git/internal/guest/remote"
+	"labctl.invalid/labctl.git/internal/testutil/simclock"
 )
 
 // stuckGuest finishes no command.
@@ -38,7 +38,7 @@ func TestNoResponseWaitsForeverForAGuest(t *testing.T) {
 	for name, m := range r.all {
 		r.all[name] = stuckGuest{m}
 	}
-	synctest.Test(t, func(t *testing.T) {
+	simclock.Test(t, func(t *testing.T) {
 		ctx, began := t.Context(), time.Now()
 		errs := []error{
 			r.BlockDomain(ctx, r.all, "a.test"), r.BlockAddress(ctx, r.all, netip.MustParseAddr("10.1.0.11")),

@@ -13,11 +13,11 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"labctl.invalid/labctl.git/internal/guest/plantstate"
 	"labctl.invalid/labctl.git/internal/guest/remote"
+	"labctl.invalid/labctl.git/internal/testutil/simclock"
 )
 
 func TestConfigureFollowsDependenciesAndHidesSecrets(t *testing.T) {
@@ -160,7 +160,7 @@ func TestCheckStaleSetsTheClockAgainOnlyIfItMust(t *testing.T) {
 		{-time.Hour, 0, 0, 1, "behind the controller's"},
 		{time.Hour, 0, 0, 1, "ahead of the controller's"},
 	} {
-		synctest.Test(t, func(t *testing.T) {
+		simclock.Test(t, func(t *testing.T) {
 			r, given := newFakeRange(t, plantRange, nil), time.Now()
 			r.answer = func(sent call) remote.Result {
 				if sent.runs("check.sh") {

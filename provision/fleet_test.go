@@ -13,12 +13,12 @@ import (
 	"sync"
 	"syscall"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	node "labctl.invalid/labctl.git/internal/local/node/pve"
 	"labctl.invalid/labctl.git/internal/testutil/measure"
 	"labctl.invalid/labctl.git/internal/testutil/nodetest"
+	"labctl.invalid/labctl.git/internal/testutil/simclock"
 	"labctl.invalid/labctl.git/internal/testutil/testenv"
 	"labctl.invalid/labctl.git/inventory"
 )
@@ -221,7 +221,7 @@ func TestTimeAndCallsScale(t *testing.T) {
 	n := *fleetNodes
 	// Uneven tasks show that the polls are not tuned to equal ones. They are allowed a tenth more.
 	for shape, slack := range map[fleetShape]float64{{vms: 50 * n, nodes: n}: 1, {vms: 50 * n, nodes: n, uneven: true}: 1.1} {
-		synctest.Test(t, func(t *testing.T) {
+		simclock.Test(t, func(t *testing.T) {
 			f := newFleet(t, shape)
 			check := func(name string, op operation, calls float64) {
 				c := f.measure(op)
@@ -238,7 +238,7 @@ func TestTimeAndCallsScale(t *testing.T) {
 
 func TestAFleetThatStallsGetsNo596(t *testing.T) {
 	testenv.Long(t, "a simulated fleet")
-	synctest.Test(t, func(t *testing.T) {
+	simclock.Test(t, func(t *testing.T) {
 		f := newFleet(t, fleetShape{vms: 50 * *fleetNodes, nodes: *fleetNodes, stalls: true})
 		f.guests.checkTime = 2 * time.Second
 		built, locked, stopped := f.measure(up), f.measure(revert("")), f.measure(revert(""))

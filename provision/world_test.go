@@ -12,11 +12,11 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	node "labctl.invalid/labctl.git/internal/local/node/pve"
 	"labctl.invalid/labctl.git/internal/testutil/nodetest"
+	"labctl.invalid/labctl.git/internal/testutil/simclock"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -59,7 +59,7 @@ func simulate(t *testing.T, config node.Config, test func(*world)) {
 
 func simulateWith(t *testing.T, options nodetest.Options, test func(*world)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) {
+	simclock.Test(t, func(t *testing.T) {
 		w := startWorld(t, options)
 		w.firewallCycle = firewallCycle
 		test(w)

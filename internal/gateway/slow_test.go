@@ -13,6 +13,7 @@ import (
 	"labctl.invalid/labctl.git/internal/gateway"
 	"labctl.invalid/labctl.git/internal/telemetry/detect"
 	"labctl.invalid/labctl.git/internal/testutil/gatewaytest"
+	"labctl.invalid/labctl.git/internal/testutil/simclock"
 )
 
 // The queries never end by themselves, so whatever waits for one hangs.
@@ -59,7 +60,7 @@ func (c *stuckCluster) Search(ctx context.Context, _ json.RawMessage, _ ...detec
 }
 
 func TestSlowSearchesTakeTurns(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	simclock.Test(t, func(t *testing.T) {
 		cluster := &stuckCluster{Evidence: &gatewaytest.Evidence{}}
 		e := gatewaytest.New(t, func(c *gateway.Config) { c.Search = cluster })
 		s := e.Admit(gateway.Grant{Principal: "agent"})

@@ -6,8 +6,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"testing/synctest"
 	"time"
+
+	"labctl.invalid/labctl.git/internal/testutil/simclock"
 )
 
 // screen collects what is written to it, from any goroutine.
@@ -31,7 +32,7 @@ func (s *screen) take() string {
 }
 
 func TestPlainLinesNameEachHostsPhaseAfterASilence(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	simclock.Test(t, func(t *testing.T) {
 		var out screen
 		ctx := To(t.Context(), &out)
 		all := Step(ctx, "setting up %d guests", 2)
@@ -56,7 +57,7 @@ func TestPlainLinesNameEachHostsPhaseAfterASilence(t *testing.T) {
 }
 
 func TestAReminderStaysShortInALargeRange(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	simclock.Test(t, func(t *testing.T) {
 		var out screen
 		ctx := To(t.Context(), &out)
 		for i := range 200 {
@@ -70,7 +71,7 @@ func TestAReminderStaysShortInALargeRange(t *testing.T) {
 }
 
 func TestLiveRowsFollowEachHostAndGoAtTheEnd(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	simclock.Test(t, func(t *testing.T) {
 		var out screen
 		r := &reporter{start: time.Now()}
 		r.display = &live{reporter: r, out: &out}

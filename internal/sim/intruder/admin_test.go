@@ -6,10 +6,10 @@ import (
 	"io"
 	"io/fs"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"labctl.invalid/labctl.git/internal/guest/remote"
+	"labctl.invalid/labctl.git/internal/testutil/simclock"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -33,7 +33,7 @@ func TestAStuckGuestIsAFaultAndNoHang(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, do := range []inventory.Action{"logon", "read", "schedule_job", "grant_sudo", "join_group"} {
-		synctest.Test(t, func(t *testing.T) {
+		simclock.Test(t, func(t *testing.T) {
 			actor := NewActor(World{
 				Range: spec, Machines: remote.Machines{"ws01": stuckGuest{}, "dc01": stuckGuest{}},
 				Password: func(string) (string, error) { return "secret", nil },

@@ -8,12 +8,12 @@ import (
 	"net"
 	"strings"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"golang.org/x/crypto/ssh"
 
 	"labctl.invalid/labctl.git/internal/guest/remote"
+	"labctl.invalid/labctl.git/internal/testutil/simclock"
 	"labctl.invalid/labctl.git/inventory"
 )
 
@@ -59,7 +59,7 @@ func TestOnlyALogonWithoutADirectoryIsGivenUpEarly(t *testing.T) {
 			t.Fatal(err)
 		}
 		spec.Host("ws01").OS = tt.os
-		synctest.Test(t, func(t *testing.T) {
+		simclock.Test(t, func(t *testing.T) {
 			actor := NewActor(World{
 				Range: spec, Machines: remote.Machines{"ws01": stalledGuest{onward: tt.onward}},
 				Password: func(string) (string, error) { return "secret", nil },

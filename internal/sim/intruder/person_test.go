@@ -2,14 +2,14 @@ package intruder
 
 import (
 	"testing"
-	"testing/synctest"
 	"time"
 
+	"labctl.invalid/labctl.git/internal/testutil/simclock"
 	"labctl.invalid/labctl.git/inventory"
 )
 
 func TestAPersonIsAwayOnlyOnceTheirTimeRunsOut(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
+	simclock.Test(t, func(t *testing.T) {
 		in := NewIntruder(&inventory.Scenario{Steps: []inventory.ScenarioStep{
 			{ID: "a", From: "start"}, {ID: "b", From: "start"}, {ID: "last-resort", From: "start", Fallback: true},
 		}}, 1, nil)

@@ -16,6 +16,7 @@ import (
 	"labctl.invalid/labctl.git/internal/base/rfb"
 	"labctl.invalid/labctl.git/internal/local/node/pve"
 	"labctl.invalid/labctl.git/internal/testutil/nodetest"
+	"labctl.invalid/labctl.git/internal/testutil/simclock"
 )
 
 // viewing is an answer of vncproxy, and what a viewer makes of it.
@@ -29,7 +30,7 @@ type viewing struct {
 // withScreens runs a test on a simulated clock, with the VMs 100 and 101 running.
 func withScreens(t *testing.T, name string, test func(*testing.T, api)) {
 	t.Run(name, func(t *testing.T) {
-		synctest.Test(t, func(t *testing.T) {
+		simclock.Test(t, func(t *testing.T) {
 			a := start(t, nodetest.Options{Config: pve.Config{OtherTokens: map[string]map[string][]string{
 				"other@pve!view": {"/": {"VM.Console"}}, "other@pve!look": {"/": {"VM.Audit"}},
 			}}})

@@ -13,10 +13,10 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"testing/synctest"
 
 	"labctl.invalid/labctl.git/internal/local/node/pve"
 	"labctl.invalid/labctl.git/internal/testutil/nodetest"
+	"labctl.invalid/labctl.git/internal/testutil/simclock"
 	"labctl.invalid/labctl.git/internal/testutil/testenv"
 )
 
@@ -152,7 +152,7 @@ func (a api) actAsRoot(t *testing.T, setup string) {
 func TestEveryRecordedExchangeGetsProxmoxsAnswer(t *testing.T) {
 	for _, version := range []int{8, 9} {
 		recording := must(os.ReadFile(testenv.Shared(t, "proxmox", "recorded", fmt.Sprintf("pve%d.jsonl", version))))
-		synctest.Test(t, func(t *testing.T) {
+		simclock.Test(t, func(t *testing.T) {
 			a, digests, requests := recordedSite(t, version), map[string]any{}, 0
 			for line := range bytes.Lines(recording) {
 				var want exchange

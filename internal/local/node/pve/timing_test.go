@@ -11,12 +11,13 @@ import (
 
 	"labctl.invalid/labctl.git/internal/local/node/pve"
 	"labctl.invalid/labctl.git/internal/testutil/nodetest"
+	"labctl.invalid/labctl.git/internal/testutil/simclock"
 )
 
 // simulate runs a test on a simulated clock.
 func simulate(t *testing.T, options nodetest.Options, test func(*testing.T, api)) {
 	t.Helper()
-	synctest.Test(t, func(t *testing.T) { test(t, start(t, options)) })
+	simclock.Test(t, func(t *testing.T) { test(t, start(t, options)) })
 }
 
 func timed(work func()) time.Duration {
