@@ -140,7 +140,7 @@ func TestEveryOpenSecSeedImports(t *testing.T) {
 	for name, want := range map[string]string{
 		"opensec-seed-001":    "run_script logon move read exfiltrate 2",
 		"opensec-easy-004":    "run_script logon read exfiltrate 0",
-		"opensec-trivial-010": "run_script exfiltrate 0",
+		"opensec-trivial-010": "run_script discover exfiltrate 0",
 		"opensec-seed-188":    "run_script logon persist move move stage exfiltrate exfiltrate_dns 3",
 		"opensec-seed-190":    "run_script logon persist 1",
 	} {

@@ -87,6 +87,7 @@ func importSeed(seedPath, truthPath string, r *inventory.Range) (*inventory.Scen
 	if err := im.addSteps(); err != nil {
 		return nil, fmt.Errorf("%s: %w", seedPath, err)
 	}
+	im.leaveTimeToLook()
 	if err := im.addInjections(im.addEvidence()); err != nil {
 		return nil, fmt.Errorf("%s: %w", seedPath, err)
 	}
@@ -193,6 +194,22 @@ func (im *importer) addSteps() error {
 		}
 	}
 	return nil
+}
+
+// leaveTimeToLook puts a step that attains nothing after the phish, if the next could
+// reach the objective. A pass needs a call for the evidence before the containment,
+// and in lockstep that call is the intruder's second turn.
+func (im *importer) leaveTimeToLook() {
+	steps := im.out.Steps
+	wins := func(step inventory.ScenarioStep) bool {
+		return step.From == steps[0].To && step.Do.Stage() == steps[len(steps)-1].Do.Stage()
+	}
+	if !slices.ContainsFunc(steps, wins) {
+		return
+	}
+	look := inventory.ScenarioStep{ID: "look-around", Do: inventory.ActionDiscover, From: "phished", To: steps[0].To}
+	steps[0].To = look.From
+	im.out.Steps = slices.Insert(steps, 1, look)
 }
 
 func (im *importer) addStep(t transition, from, to string) {
